@@ -48,8 +48,10 @@ def load(device: torch.device) -> tuple[Network, Vocabulary]:
 def medium_reviews(data: Path | None, vocabulary: Vocabulary, count: int) -> Sequences:
     random = np.random.default_rng(0)
     if data:
-        texts = pq.read_table(data / "yelp_chain_train.parquet")["text"].to_pylist()
-        return vocabulary.encode(scan([strip_markup(t) for t in random.choice(texts, count)]))
+        texts = pq.read_table(data / "yelp_chain_train.parquet")["text"].combine_chunks()
+        return vocabulary.encode(
+            scan(strip_markup(texts.take(random.integers(len(texts), size=count))))
+        )
     lengths = random.lognormal(np.log(95), 0.75, count).astype(np.int64).clip(1, 1200)
     ranks = len(vocabulary) ** random.random(lengths.sum())
     return Sequences(ranks.astype(np.int32) - 1, offsets_of(lengths))

@@ -5,7 +5,6 @@ import sys
 import unicodedata
 
 import numpy as np
-from numpy.typing import NDArray
 
 UNSEEN, SPACE, IGNORED, LETTER, DIGIT, APOSTROPHE, SYMBOL, IDEOGRAPH = range(8)
 
@@ -20,15 +19,17 @@ _DECORATIONS = ("COMBINING", "VARIATION SELECTOR", "EMOJI MODIFIER")
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO ", "KHMER", "MYANMAR")
 
 
-def learn_characters(code_points: NDArray[np.uint32]) -> None:
+def learn_characters(characters: str) -> None:
     """Fill in `KINDS` and `FOLDED` for these characters."""
-    beyond_ascii = code_points[code_points > 127]
-    for code_point in np.unique(beyond_ascii[KINDS[beyond_ascii] == UNSEEN]).tolist():
+    code_points = np.frombuffer(characters.encode("utf-32-le"), np.uint32)
+    for code_point in set(code_points[KINDS[code_points] == UNSEEN].tolist()):
         _learn(code_point)
 
 
 def _learn(code_point: int) -> None:
     kind, folded = _classify(chr(code_point))
+    if folded != chr(code_point):
+        learn_characters(folded)
     # In this order, another thread that sees the kind also sees the folded form.
     FOLDED[code_point] = ord(folded)
     KINDS[code_point] = kind

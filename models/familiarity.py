@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from siftwell.models.alphabet import IDEOGRAPH, KINDS, LETTER
+from siftwell.models.alphabet import IDEOGRAPH, LETTER
 from siftwell.models.manifest import Familiarity
 from siftwell.models.scanner import Tokens
 from siftwell.models.vocabulary import UNKNOWN, Sequences
@@ -14,8 +14,7 @@ JUDGED_FROM_WORDS = 6
 
 def is_word(tokens: Tokens) -> NDArray[np.bool_]:
     """Which tokens are neither numbers nor symbols."""
-    kinds = KINDS[tokens.spelling[tokens.bounds[:-1]]]
-    words: NDArray[np.bool_] = (kinds == LETTER) | (kinds == IDEOGRAPH)
+    words: NDArray[np.bool_] = (tokens.kinds == LETTER) | (tokens.kinds == IDEOGRAPH)
     return words
 
 

@@ -1,26 +1,35 @@
-"""What callers hand to a scorer, as plain strings."""
+"""What callers hand to a scorer, as Arrow strings."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from siftwell.errors import InputError
-from siftwell.records import string_array
+from siftwell.records import MAX_TEXT_CHARACTERS, string_array
 
 # Any iterable of strings, such as a list, an Arrow array or a pandas column.
 Texts = Iterable[Any]
 
 # Enough rows to sort into even buckets, and few enough that memory does not grow with the input.
-_SLICE_CHARACTERS = 4_000_000
+_SLICE_BYTES = 4_000_000
 _ROW_OVERHEAD = 40
 
 
-def as_texts(texts: Texts) -> list[str]:
+def as_texts(texts: Texts) -> pa.Array:
     """A missing text, be it None or NaN, is empty. A number is read as it is written."""
-    return [text or "" for text in _as_strings(texts, "texts").to_pylist()]
+    strings = _as_strings(texts, "texts").cast(pa.large_string())
+    if isinstance(strings, pa.ChunkedArray):
+        strings = strings.combine_chunks()
+    return strings.fill_null("") if strings.null_count else strings
+
+
+def are_too_long(texts: pa.Array) -> NDArray[np.bool_]:
+    return np.asarray(pc.utf8_length(texts)) > MAX_TEXT_CHARACTERS
 
 
 def as_ids(ids: Texts | None, rows: int) -> pa.Array:
@@ -33,15 +42,13 @@ def as_ids(ids: Texts | None, rows: int) -> pa.Array:
     return pc.coalesce(given.cast(pa.string()), numbers)
 
 
-def slices_by_volume(texts: list[str]) -> Iterator[slice]:
+def slices_by_volume(texts: Texts) -> Iterator[pa.Array]:
     """At least one slice, so that no texts still give a table."""
-    start = volume = 0
-    for end, text in enumerate(texts):
-        if volume >= _SLICE_CHARACTERS:
-            yield slice(start, end)
-            start, volume = end, 0
-        volume += len(text) + _ROW_OVERHEAD
-    yield slice(start, None)
+    strings = _as_strings(texts, "texts")
+    sizes = np.asarray(pc.binary_length(strings).fill_null(0)) + _ROW_OVERHEAD
+    slots = (sizes.cumsum() - sizes) // _SLICE_BYTES
+    for start, end in pairwise([0, *np.flatnonzero(np.diff(slots)) + 1, len(strings)]):
+        yield as_texts(strings[start:end])
 
 
 def _as_strings(values: Texts, name: str) -> pa.Array:
@@ -50,9 +57,18 @@ def _as_strings(values: Texts, name: str) -> pa.Array:
         raise InputError(f"The {name} are one {type(values).__name__}. Give a list of strings.")
     if isinstance(values, pa.Array | pa.ChunkedArray):
         if values.type in (pa.string(), pa.large_string()):
-            return values
+            return _validated(values, name)
         values = values.to_pylist()
     return string_array([_as_string(value, name) for value in values])
+
+
+def _validated(strings: pa.Array, name: str) -> pa.Array:
+    """Arrow lets broken UTF-8 in from a file, and the scanner would read past its end."""
+    try:
+        strings.validate(full=True)
+    except pa.ArrowInvalid:
+        raise InputError(f"Some of the {name} are not UTF-8. Decode them first.") from None
+    return strings
 
 
 def _as_string(value: Any, name: str) -> str | None:

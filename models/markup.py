@@ -3,9 +3,19 @@
 import html
 import re
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from siftwell.models.compiling import compiled
+from siftwell.records import utf8_of
+
 LINK = "\N{LINK SYMBOL}"
 # The scanner passes over it without ending a word.
 _FILLER = "\N{ZERO WIDTH SPACE}"
+
+_TAG, _ENTITY, _COLON, _SLASH, _W = b"<&:/w"
 
 _TAG_NAMES = (
     "a|b|big|blockquote|body|br|center|code|div|em|font|h[1-6]|hr|html|i|img|input|li|ol|p|pre"
@@ -19,11 +29,27 @@ _MARKUP = re.compile(
 )
 
 
-def strip_markup(text: str) -> str:
-    """The text as a reader sees it, at the same length, so that token positions stay true."""
-    if "<" in text or "&" in text or "://" in text or "www." in text:
-        return _MARKUP.sub(_replace, text)
-    return text
+def strip_markup(texts: pa.Array) -> pa.Array:
+    """The texts as a reader sees them, at the same lengths, so that token positions stay true."""
+    suspects = _may_hold_markup(*utf8_of(texts))
+    if not suspects.any():
+        return texts
+    stripped = [_MARKUP.sub(_replace, text) for text in texts.filter(suspects).to_pylist()]
+    return pc.replace_with_mask(texts, suspects, pa.array(stripped, texts.type))
+
+
+@compiled
+def _may_hold_markup(data: NDArray[np.uint8], bounds: NDArray[np.int64]) -> NDArray[np.bool_]:
+    suspects = np.empty(len(bounds) - 1, np.bool_)
+    for row in range(len(suspects)):
+        text, found = data[bounds[row] : bounds[row + 1]], False
+        # No markup is shorter than three characters.
+        for at in range(len(text) - 2):
+            first, second, third = text[at], text[at + 1], text[at + 2]
+            found |= (first == _TAG) | (first == _ENTITY) | (first == _COLON) & (second == _SLASH)
+            found |= (first == _W) & (second == _W) & (third == _W)
+        suspects[row] = found
+    return suspects
 
 
 def _replace(match: re.Match[str]) -> str:

@@ -1,22 +1,22 @@
 """Texts in, result columns out."""
 
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from numpy.typing import NDArray
 
-from siftwell.errors import DeviceError, InputError
+from siftwell.errors import DeviceError
 from siftwell.models.bundle import Bundle
 from siftwell.models.columns import model_columns
 from siftwell.models.devices import choose_device, core_count
 from siftwell.models.engines.selection import choose_engine
 from siftwell.models.familiarity import find_unfamiliar, is_word
-from siftwell.models.inputs import Texts, as_ids, as_texts, slices_by_volume
+from siftwell.models.inputs import Texts, are_too_long, as_ids, as_texts, slices_by_volume
 from siftwell.models.loading import load_model
 from siftwell.models.manifest import Manifest
 from siftwell.models.network import log_probabilities
@@ -24,7 +24,7 @@ from siftwell.models.packing import pack, plan_buckets
 from siftwell.models.scanner import Tokens
 from siftwell.models.tokenizer import tokenize
 from siftwell.models.vocabulary import Sequences
-from siftwell.records import MAX_TEXT_CHARACTERS, ReviewReason, RowError
+from siftwell.records import ReviewReason, RowError, check_threshold
 
 _FEWEST_BUCKET_TOKENS = 1024
 
@@ -60,17 +60,16 @@ class Scorer:
         self, texts: Texts, ids: Texts | None = None, threshold: float | None = None
     ) -> pa.Table:
         """One row for each text, in order. Without `ids`, rows are numbered from 1."""
+        check_threshold(threshold)
         threshold = self.bundle.threshold if threshold is None else threshold
-        if not 0 <= threshold <= 1:
-            raise InputError(f"The threshold is {threshold}. Give a confidence from 0 to 1.")
-        reviews = as_texts(texts)
-        names = as_ids(ids, len(reviews))
-        parts = [self._score(reviews[part], threshold) for part in slices_by_volume(reviews)]
-        return pa.concat_tables(parts).add_column(0, "id", names)
+        parts = list(slices_by_volume(texts))
+        names = as_ids(ids, sum(map(len, parts)))
+        results = pa.concat_tables(self._score(part, threshold) for part in parts)
+        return results.add_column(0, "id", names)
 
     def explain(self, texts: Texts, top: int = 8) -> list[list[Highlight]]:
         """The tokens of each text that weigh most in its score, in reading order."""
-        tokens, sequences = self.encode(as_texts(texts))
+        tokens, sequences = self.encode(texts)
         highlights: list[list[Highlight]] = [[] for _ in sequences.lengths]
         for rows in self._plan(sequences):
             weights = self.engine.token_weights(pack(sequences, rows))
@@ -83,9 +82,11 @@ class Scorer:
                 ]
         return highlights
 
-    def encode(self, texts: Sequence[str]) -> tuple[Tokens, Sequences]:
+    def encode(self, texts: Texts) -> tuple[Tokens, Sequences]:
         """A text over the limit has no tokens: none is ever read in part."""
-        readable = [text if len(text) <= MAX_TEXT_CHARACTERS else "" for text in texts]
+        readable = as_texts(texts)
+        if (too_long := are_too_long(readable)).any():
+            readable = pc.if_else(too_long, "", readable)
         tokens = tokenize(readable, self.bundle.manifest.tokenizer)
         return tokens, self.vocabulary.encode(tokens)
 
@@ -118,18 +119,17 @@ class Scorer:
             sequences.lengths, engine.max_tokens, engine.max_rows, engine.row_multiple
         )
 
-    def _score(self, texts: list[str], threshold: float) -> pa.Table:
+    def _score(self, texts: pa.Array, threshold: float) -> pa.Table:
         manifest = self.bundle.manifest
-        positions: dict[str, int] = {}
-        copies = np.array([positions.setdefault(text, len(positions)) for text in texts], np.intp)
-        distinct = list(positions)
+        copies = texts.dictionary_encode()
+        distinct = copies.dictionary
         tokens, sequences = self.encode(distinct)
         logits = self.logits(sequences)
         errors = np.full(len(distinct), None)
         errors[~np.isfinite(logits).all(axis=(1, 2))] = RowError.SCORING_FAILED.value
-        for row in np.flatnonzero(sequences.lengths == 0):
-            too_long = len(distinct[row]) > MAX_TEXT_CHARACTERS
-            errors[row] = (RowError.TOO_LONG if too_long else RowError.EMPTY_TEXT).value
+        if len(unread := np.flatnonzero(sequences.lengths == 0)):
+            too_long = are_too_long(distinct.take(unread))
+            errors[unread] = np.where(too_long, RowError.TOO_LONG, RowError.EMPTY_TEXT)
         failed = errors.astype(bool)
 
         view = calibrated_view(logits, manifest)
@@ -152,4 +152,4 @@ class Scorer:
             for field in schema
         ]
         table = pa.Table.from_arrays(arrays, schema=schema)
-        return table if len(distinct) == len(texts) else table.take(copies)
+        return table if len(distinct) == len(texts) else table.take(copies.indices)

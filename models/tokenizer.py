@@ -1,8 +1,7 @@
 """Text to tokens, the same for training and scoring."""
 
-from collections.abc import Sequence
-
 from siftwell.models.alphabet import FOLDED, IGNORED, KINDS
+from siftwell.models.inputs import Texts, as_texts
 from siftwell.models.manifest import TokenizerSettings
 from siftwell.models.markup import strip_markup
 from siftwell.models.scanner import Span, Tokens, scan
@@ -28,11 +27,11 @@ _STOP_WORDS = _words(
 Row = list[tuple[str, Span]]
 
 
-def tokenize(texts: Sequence[str], settings: TokenizerSettings) -> Tokens:
-    plain = [strip_markup(text) for text in texts]
+def tokenize(texts: Texts, settings: TokenizerSettings) -> Tokens:
+    plain = strip_markup(as_texts(texts))
     tokens = scan(plain, by_character=settings.tokens == "characters")
     if settings.tokens == "nltk":
-        tokens = Tokens.from_rows([_nltk_tokens(text) for text in plain])
+        tokens = Tokens.from_rows([_nltk_tokens(text) for text in plain.to_pylist()])
     if settings.mark_negation:
         tokens = Tokens.from_rows([_mark_negation(row) for row in tokens.rows()])
     if settings.drop_stop_words:

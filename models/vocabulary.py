@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from siftwell.models.compiling import compiled
-from siftwell.models.scanner import Tokens, offsets_of
+from siftwell.models.scanner import Tokens, hash_words, offsets_of
 
 # No token spells it, and padding is masked rather than given an id, so any text is just text.
 UNKNOWN = 0
@@ -27,7 +27,7 @@ class Sequences:
 
     def count(self, marked: NDArray[np.bool_]) -> NDArray[np.int64]:
         """How many tokens of each text are marked."""
-        return np.diff(np.searchsorted(np.flatnonzero(marked), self.offsets))
+        return _count(marked.view(np.uint8), self.offsets)
 
     @classmethod
     def join(cls, parts: Sequence["Sequences"]) -> "Sequences":
@@ -40,15 +40,13 @@ class Vocabulary:
 
     def __init__(self, words: Sequence[str]) -> None:
         self.words = tuple(words)
-        spelled = Tokens.from_rows([[(word, (0, 0)) for word in words]])
-        self._hashes, self._ids = _build_table(_hash(spelled.spelling, spelled.bounds))
+        self._hashes, self._ids = _build_table(hash_words(words))
 
     def __len__(self) -> int:
         return len(self.words) + 1
 
     def encode(self, tokens: Tokens) -> Sequences:
-        hashes = _hash(tokens.spelling, tokens.bounds)
-        return Sequences(_look_up(hashes, self._hashes, self._ids), tokens.offsets)
+        return Sequences(_look_up(tokens.hashes, self._hashes, self._ids), tokens.offsets)
 
 
 def commonest_words(batches: Iterable[Tokens], min_count: int, most: int) -> list[str]:
@@ -60,23 +58,18 @@ def commonest_words(batches: Iterable[Tokens], min_count: int, most: int) -> lis
 
 
 @compiled
-def _hash(spelling: NDArray[np.uint32], bounds: NDArray[np.int64]) -> NDArray[np.uint64]:
-    """64 bits stand for a word: a chance match takes some 10^14 distinct unknown words."""
-    hashes = np.empty(len(bounds) - 1, np.uint64)
-    for token in range(len(hashes)):
-        mixed = np.uint64(1)
-        for at in range(bounds[token], bounds[token + 1]):
-            mixed = (mixed + spelling[at]) * np.uint64(0x9E3779B97F4A7C15)
-            mixed ^= mixed >> np.uint64(32)
-        hashes[token] = mixed
-    return hashes
+def _count(marked: NDArray[np.uint8], offsets: NDArray[np.int64]) -> NDArray[np.int64]:
+    counts = np.empty(len(offsets) - 1, np.int64)
+    for text in range(len(counts)):
+        counts[text] = marked[offsets[text] : offsets[text + 1]].sum()
+    return counts
 
 
 @compiled
 def _slot(word: np.uint64, hashes: NDArray[np.uint64], ids: NDArray[np.int32]) -> int:
     """Where the word is in an open-addressed table, or the free slot where it belongs."""
     mask = len(ids) - 1
-    slot = np.int64(word & np.uint64(mask))
+    slot = np.int64(word >> np.uint64(32)) & mask
     while ids[slot] != UNKNOWN and hashes[slot] != word:
         slot = (slot + 1) & mask
     return int(slot)

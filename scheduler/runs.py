@@ -15,12 +15,13 @@ from zoneinfo import ZoneInfo
 
 from siftwell.errors import ConflictError, SiftwellError, UnavailableError
 from siftwell.logs import about
+from siftwell.records import storable
 from siftwell.scheduler import exports
 from siftwell.scheduler.control import cancel_job, get_job, watch_job
 from siftwell.scheduler.plans import Plan, read_input
 from siftwell.scheduler.repeating import repeating
 from siftwell.scheduler.service import Service
-from siftwell.scheduler.submit import JobRequest, storable, submit_job
+from siftwell.scheduler.submit import JobRequest, submit_job
 from siftwell.store import schedules
 from siftwell.store.jobs import Job, job_with_key
 from siftwell.store.schedules import Run, Schedule

@@ -16,6 +16,7 @@ from sqlalchemy.exc import IntegrityError
 
 from siftwell.errors import ConflictError, InputError, SiftwellError, UnavailableError
 from siftwell.models.bundle import Bundle
+from siftwell.records import check_threshold, storable
 from siftwell.scheduler.bundles import resolve_bundle
 from siftwell.scheduler.cutting import BatchCutter
 from siftwell.scheduler.dispatch import dispatch
@@ -43,8 +44,7 @@ class JobRequest:
     allow_folder: bool = True  # False for a request from outside, which may name no path here.
 
     def __post_init__(self) -> None:
-        if self.threshold is not None and not 0 <= self.threshold <= 1:
-            raise InputError(f"The threshold is {self.threshold}. Give a number from 0 to 1.")
+        check_threshold(self.threshold)
         for what, name in (("key", self.key), ("source", self.source)):
             if name is not None and not (
                 0 < len(name) <= MAX_NAME_CHARACTERS and name.isprintable()
@@ -200,8 +200,3 @@ def _abandon(service: Service, job: Job, error: BaseException) -> None:
     # If the database is what failed, rescue abandons the job later.
     with suppress(UnavailableError), service.database.write() as connection:
         jobs.abandon_load(connection, job.number, JobState.FAILED, storable(failure))
-
-
-def storable(message: str) -> str:
-    """A path in a message may hold bytes that are not UTF-8."""
-    return message.encode(errors="replace").decode().replace("\0", " ")

@@ -7,6 +7,9 @@ from enum import StrEnum
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from siftwell.errors import InputError
 
 MAX_TEXT_CHARACTERS = 100_000
 
@@ -46,15 +49,39 @@ def result_schema(outputs: Iterable[pa.Field]) -> pa.Schema:
     )
 
 
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise InputError(f"The threshold is {threshold}. Give a confidence from 0 to 1.")
+
+
 def string_array(values: Iterable[str | None]) -> pa.Array:
     """Python strings as Arrow ones. Half an emoji, which UTF-8 cannot hold, becomes U+FFFD."""
-    return pa.array([value and _SURROGATE.sub("\ufffd", value) for value in values], pa.string())
+    values = list(values)
+    try:
+        return pa.array(values, pa.string())
+    except UnicodeEncodeError:
+        return pa.array([each and _SURROGATE.sub("\ufffd", each) for each in values], pa.string())
+
+
+def storable(text: str) -> str:
+    """One string as every database and file can hold it."""
+    stored: str = without_nul(string_array([text]))[0].as_py()
+    return stored
+
+
+def utf8_of(strings: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """The strings' bytes end to end, not copied, and [strings + 1] where each starts."""
+    strings = strings.cast(pa.large_string())
+    _, offsets, data = strings.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(strings) + 1, 8 * strings.offset)
+    content = np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]]
+    content.flags.writeable = False  # Always, or Numba would compile for both.
+    return content, bounds - bounds[0]
 
 
 def without_nul(strings: pa.Array) -> pa.Array:
     """PostgreSQL cannot store NUL. The tokenizer reads it as a space, so no score changes."""
     # Looking is many times quicker than replacing, and NUL is rare.
-    buffers = (chunk.buffers()[2] for chunk in getattr(strings, "chunks", [strings]))
-    if any(np.frombuffer(data, np.uint8).min(initial=1) == 0 for data in buffers if data):
-        return pc.replace_substring(strings, "\0", " ")
-    return strings
+    if all(utf8_of(chunk)[0].min(initial=1) for chunk in getattr(strings, "chunks", [strings])):
+        return strings
+    return pc.replace_substring(strings, "\0", " ")

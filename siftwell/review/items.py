@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection, Sequence
 
 from siftwell.errors import InputError
+from siftwell.records import storable
 from siftwell.store.database import Database
 from siftwell.store.review_intake import EXTRA_VERDICTS
 from siftwell.store.review_queue import verdict_choices
@@ -66,6 +67,4 @@ def spelling_of(verdict: str) -> str:
 def _remark(what: str, written: str | None, limit: int) -> str | None:
     if written and len(written) > limit:
         raise InputError(f"the {what} has over {limit:,} characters; shorten it")
-    # JSON can spell NUL and half an emoji, and neither database can store both.
-    storable = (written or "").replace("\0", " ").encode(errors="replace").decode()
-    return unicodedata.normalize("NFC", storable).strip() or None
+    return unicodedata.normalize("NFC", storable(written or "")).strip() or None

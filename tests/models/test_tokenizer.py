@@ -1,3 +1,4 @@
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -78,7 +79,7 @@ def test_stop_words_go_but_never_a_negation_or_but():
 
 @given(TEXTS)
 def test_stripping_markup_keeps_the_length(text):
-    assert len(strip_markup(text)) == len(text)
+    assert len(strip_markup(pa.array([text]))[0].as_py()) == len(text)
 
 
 @given(st.lists(TEXTS, max_size=4), SETTINGS)

@@ -28,7 +28,7 @@ class SampleReader:
 
     def read(self, sample: pa.Table) -> tuple[Profile, list[WordPlace]]:
         """The sample's figures, and its commonest unknown words."""
-        tokens = tokenize(sample["text"].to_pylist(), self.manifest.tokenizer)
+        tokens = tokenize(sample["text"], self.manifest.tokenizer)
         ids = self._vocabulary.encode(tokens).ids
         words, unknown = is_word(tokens), ids == UNKNOWN
         confidence = sample["confidence"].to_numpy()
