@@ -49,9 +49,8 @@ def medium_reviews(data: Path | None, vocabulary: Vocabulary, count: int) -> Seq
     random = np.random.default_rng(0)
     if data:
         texts = pq.read_table(data / "yelp_chain_train.parquet")["text"].combine_chunks()
-        return vocabulary.encode(
-            scan(strip_markup(texts.take(random.integers(len(texts), size=count))))
-        )
+        chosen = texts.take(random.integers(len(texts), size=count))
+        return vocabulary.encode(scan(strip_markup(chosen)))
     lengths = random.lognormal(np.log(95), 0.75, count).astype(np.int64).clip(1, 1200)
     ranks = len(vocabulary) ** random.random(lengths.sum())
     return Sequences(ranks.astype(np.int32) - 1, offsets_of(lengths))

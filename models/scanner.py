@@ -168,13 +168,11 @@ def _scan(
                     break
                 code, after = _decode(data, at)
                 kind = kinds[code]
-                if not (
-                    (is_word and kind in (LETTER, DIGIT))
-                    or kind == IGNORED
-                    or (
-                        is_word and kind == APOSTROPHE and _letter_follows(data, after, last, kinds)
-                    )
-                ):
+                joins = is_word and (
+                    kind in (LETTER, DIGIT)
+                    or (kind == APOSTROPHE and _letter_follows(data, after, last, kinds))
+                )
+                if not joins and kind != IGNORED:
                     break
                 at, place = after, place + 1
             hashes[tokens], spans[tokens, 1] = mixed, place

@@ -3,6 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from siftwell.errors import InputError
+from siftwell.models.familiarity import is_word
 from siftwell.models.manifest import TokenizerSettings
 from siftwell.models.markup import LINK, strip_markup
 from siftwell.models.tokenizer import tokenize
@@ -80,6 +82,23 @@ def test_stop_words_go_but_never_a_negation_or_but():
 @given(TEXTS)
 def test_stripping_markup_keeps_the_length(text):
     assert len(strip_markup(pa.array([text]))[0].as_py()) == len(text)
+
+
+def test_a_capital_is_a_word_before_its_small_letter_has_ever_been_seen():
+    capital = "\N{CYRILLIC CAPITAL LETTER MONOGRAPH UK}"
+    assert is_word(tokenize([f"{capital} 1 !"], TokenizerSettings())).tolist() == [1, 0, 0]
+
+
+@given(st.lists(TEXTS, max_size=4))
+def test_a_slice_of_an_arrow_array_has_the_tokens_of_its_texts(texts):
+    sliced = pa.array(["é before", *texts, "after"])[1:-1]
+    settings = TokenizerSettings()
+    assert tokenize(sliced, settings).rows() == tokenize(texts, settings).rows()
+
+
+def test_an_arrow_array_of_broken_utf8_is_refused():
+    with pytest.raises(InputError, match="not UTF-8"):
+        tokenize(pa.array([b"fine", b"cut \xf0"]).view(pa.string()), TokenizerSettings())
 
 
 @given(st.lists(TEXTS, max_size=4), SETTINGS)
