@@ -1,9 +1,7 @@
 """Accepting a job: stream its rows in, seal it, commit, and only then publish."""
 
 import json
-from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
@@ -14,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sqlalchemy.exc import IntegrityError
 
+from siftwell.ahead import map_ahead
 from siftwell.errors import ConflictError, InputError, SiftwellError, UnavailableError
 from siftwell.models.bundle import Bundle
 from siftwell.records import check_threshold, storable
@@ -164,14 +163,8 @@ def _load(service: Service, job: Job, stream: Iterable[pa.Table]) -> BatchCutter
                 marks = service.database.fetch(read_marks, job.source)
 
     cutter = BatchCutter(service.settings.batch_bytes)
-    storing: deque[Future[tuple[pa.ChunkedArray, NDArray[np.bool_]]]] = deque()
-    with ThreadPoolExecutor(writers) as threads:
-        for rows in stream:
-            if len(storing) == writers:
-                cutter.add(*storing.popleft().result())
-            storing.append(threads.submit(store, rows))
-        for stored in storing:
-            cutter.add(*stored.result())
+    for texts, waiting in map_ahead(store, stream, writers):
+        cutter.add(texts, waiting)
     return cutter
 
 

@@ -1,18 +1,21 @@
 """One export's claim on the queue. Its items count as exported only once it is confirmed."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection
 
+from siftwell.ahead import map_ahead
 from siftwell.errors import ConflictError, InputError, UnavailableError
 from siftwell.review.items import item_id_of
 from siftwell.store import review_holds
 from siftwell.store.database import Database
-from siftwell.store.review_queue import Selection
+from siftwell.store.review_queue import Selection, with_texts
 from siftwell.store.tables.review_queue import AUDIT
 
 DUE_DAYS = 7.0
@@ -46,9 +49,15 @@ class Handout:
     _handed_out_before: list[int] = field(default_factory=list)
 
     def pages(self) -> Iterator[pa.Table]:
-        """Tables of `SHEET`, most doubtful first. Each is taken in a transaction of its own."""
-        after, limit = None, self.selection.limit
-        while count := (_PAGE_ROWS if limit is None else min(_PAGE_ROWS, limit - self.rows)):
+        """Tables of `SHEET`, most doubtful first."""
+        for page in map_ahead(partial(self.database.fetch, with_texts), self._taken(), threads=1):
+            self.rows += len(page)
+            yield _sheet_rows(page)
+
+    def _taken(self) -> Iterator[pa.Table]:
+        """Each page is taken in a transaction of its own."""
+        after, left = None, self.selection.limit or sys.maxsize
+        while count := min(_PAGE_ROWS, left):
             with self.database.write() as connection:
                 self.keep_alive(connection)
                 page = review_holds.take_for_export(
@@ -56,11 +65,10 @@ class Handout:
                 )
             if not len(page):
                 return
-            after = page["rank"][-1].as_py(), page["item"][-1].as_py()
-            self.rows += len(page)
+            after, left = (page["rank"][-1].as_py(), page["item"][-1].as_py()), left - len(page)
             self.models.update(pc.unique(page["model"]).to_pylist())
             self._handed_out_before += page["item"].filter(page["hold_id"].is_valid()).to_pylist()
-            yield _sheet_rows(page)
+            yield page
 
     def keep_alive(self, connection: Connection) -> None:
         lease = _LEASE_SECONDS + self.rows / _SLOWEST_ROWS_A_SECOND

@@ -2,7 +2,8 @@
 
 import sqlite3
 import time
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
@@ -10,6 +11,8 @@ from sqlalchemy.exc import ArgumentError
 
 from siftwell.errors import InputError
 from siftwell.settings import Settings
+
+_Statement = TypeVar("_Statement")
 
 _SQLITE_BUSY_SECONDS = 60
 _POSTGRESQL_SCHEMES = ("postgres", "postgresql", "postgresql+psycopg")
@@ -37,6 +40,18 @@ def is_postgresql(connection: Connection) -> bool:
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that offers `on_conflict_do_nothing` and `on_conflict_do_update`."""
     return postgresql.insert(table) if is_postgresql(connection) else sqlite.insert(table)
+
+
+def built_once(build: Callable[[Connection], _Statement]) -> Callable[[Connection], _Statement]:
+    """For a statement on a hot path that takes longer to build than to run."""
+    statements: dict[str, _Statement] = {}
+
+    def statement_for(connection: Connection) -> _Statement:
+        if (dialect := connection.dialect.name) not in statements:
+            statements[dialect] = build(connection)
+        return statements[dialect]
+
+    return statement_for
 
 
 def _home_url(settings: Settings) -> URL:

@@ -17,7 +17,7 @@ from siftwell.store.review_removal import forget_rows
 from siftwell.store.reviews import hash_texts
 from siftwell.store.scores import RETRYABLE_ERRORS, add_errors
 from siftwell.store.tables.jobs import BatchState, JobState, batches, jobs
-from siftwell.store.tables.review_queue import review_entries, review_items, review_models, verdicts
+from siftwell.store.tables.review_queue import review_entries, review_models, review_texts, verdicts
 from siftwell.store.tables.reviews import reviews, scores
 from siftwell.store.tables.sources import source_scores
 
@@ -87,7 +87,7 @@ def erase_rows(connection: Connection, job_number: int, positions: Collection[in
 def wipe_free_space(connection: Connection, patience: float) -> bool:
     """Outside a transaction. False when a reader keeps SQLite from emptying its log."""
     if is_postgresql(connection):
-        tables = ", ".join(table.name for table in (reviews, review_items, verdicts))
+        tables = ", ".join(table.name for table in (reviews, review_texts, verdicts))
         connection.exec_driver_sql(f"VACUUM (ANALYZE) {tables}")
         return True
     # Zeroing what is deleted now would miss the copies that moving rows about has left earlier.
@@ -157,8 +157,8 @@ def _queued(connection: Connection, ids: Collection[str], hashes: Collection[int
     questions = connection.scalars(select(review_models.c.question).distinct()).all()
     items = {(text_hash >> 1) + question for text_hash in hashes for question in questions}
     rows = connection.execute(
-        select(*entries["source", "given_id", "job_number", "position"], review_items.c.text)
-        .join_from(review_entries, review_items, review_items.c.item == entries.item)
+        select(*entries["source", "given_id", "job_number", "position"], review_texts.c.text)
+        .join_from(review_entries, review_texts, review_texts.c.item == entries.item)
         .where(
             is_among(connection, entries.given_id, ids) | is_among(connection, entries.item, items)
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, bindparam, select, update
 
 from siftwell.store.lists import is_among
-from siftwell.store.review_queue import IS_FREE, QUEUE_ORDER
+from siftwell.store.review_queue import IS_FREE, ITEM_TEXT, QUEUE_ORDER
 from siftwell.store.tables.review_queue import AUDIT, review_holds, review_items
 
 # Explaining costs several times what scoring does, and most of a long queue is never opened.
@@ -36,7 +36,7 @@ def lacking_highlights(connection: Connection, limit: int = 64) -> list[Unexplai
         query = select(front.item, front.model).where(front.lacks).order_by(front.rank)
         if found := connection.execute(query.limit(limit)).all():
             keys = [row.item for row in found if row.model == found[0].model]
-            texts = select(*items["item", "model", "text"]).where(
+            texts = select(items.item, items.model, ITEM_TEXT).where(
                 is_among(connection, items.item, keys), items.model == found[0].model
             )
             return [Unexplained(*row) for row in connection.execute(texts.order_by(items.item))]

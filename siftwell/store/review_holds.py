@@ -28,12 +28,12 @@ from sqlalchemy import (
 from siftwell.store.clock import now
 from siftwell.store.dialects import upsert
 from siftwell.store.lists import is_among
-from siftwell.store.review_queue import IS_FREE, QUEUE_ORDER, Selection, item_conditions
+from siftwell.store.review_queue import IS_FREE, ITEM_TEXT, QUEUE_ORDER, Selection, item_conditions
 from siftwell.store.tables.review_queue import review_holds, review_items, review_skips
 from siftwell.store.transfer import select_table
 
 _items, _holds = review_items.c, review_holds.c
-_SHOWN = _items["item", "text", "label", "confidence", "reason", "model"]
+_SHOWN = _items["item", "label", "confidence", "reason", "model"]
 _IS_EXPORTED = _items.hold_id.in_(select(_holds.id).where(_holds.exported))
 
 
@@ -122,7 +122,7 @@ def take_for_desk(connection: Connection, hold_id: int, selection: Selection, co
 
 
 def held_items(connection: Connection, hold_id: int) -> Sequence[Row[*tuple[Any, ...]]]:
-    query = select(*_SHOWN, _items.highlights).where(_items.hold_id == hold_id)
+    query = select(*_SHOWN, ITEM_TEXT, _items.highlights).where(_items.hold_id == hold_id)
     return connection.execute(query.order_by(*QUEUE_ORDER)).all()
 
 

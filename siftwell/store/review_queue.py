@@ -4,18 +4,34 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from sqlalchemy import ColumnElement, Connection, exists, select
 
 from siftwell.errors import InputError
 from siftwell.records import ReviewReason
 from siftwell.store.jobs import find_job
+from siftwell.store.lists import is_among
 from siftwell.store.review_intake import EXTRA_VERDICTS
-from siftwell.store.tables.review_queue import AUDIT, review_entries, review_items, review_models
+from siftwell.store.tables.review_queue import (
+    AUDIT,
+    review_entries,
+    review_items,
+    review_models,
+    review_texts,
+)
+from siftwell.store.transfer import select_table
 
 REASONS = (*(reason.value for reason in ReviewReason), AUDIT)
 
 QUEUE_ORDER = (review_items.c.rank, review_items.c.item)
 IS_FREE = review_items.c.hold_id.is_(None) & review_items.c.verdict_id.is_(None)
+ITEM_TEXT = (
+    select(review_texts.c.text)
+    .where(review_texts.c.item == review_items.c.item)
+    .correlate(review_items)
+    .label("text")
+)
 
 
 @dataclass(frozen=True)
@@ -63,6 +79,14 @@ def date_conditions(selection: Selection) -> list[ColumnElement[bool]]:
     if selection.until:
         conditions.append(queued_at <= datetime.combine(selection.until, time.max, UTC))
     return conditions
+
+
+def with_texts(connection: Connection, items: pa.Table) -> pa.Table:
+    """Adds `text` to a table with `item`, and drops the items that were erased meanwhile."""
+    wanted = is_among(connection, review_texts.c.item, items["item"].to_pylist())
+    found = select_table(connection, select(review_texts).where(wanted))
+    texts = found["text"].take(pc.index_in(items["item"], found["item"]))
+    return items.append_column("text", texts).filter(texts.is_valid())
 
 
 def verdict_choices(connection: Connection) -> dict[str, Sequence[str]]:

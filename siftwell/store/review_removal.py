@@ -5,7 +5,13 @@ from collections.abc import Iterable
 from sqlalchemy import Connection, delete, exists, select
 
 from siftwell.store.lists import is_among
-from siftwell.store.tables.review_queue import review_entries, review_items, review_skips, verdicts
+from siftwell.store.tables.review_queue import (
+    review_entries,
+    review_items,
+    review_skips,
+    review_texts,
+    verdicts,
+)
 
 _entries = review_entries.c
 
@@ -20,6 +26,10 @@ def forget_rows(connection: Connection, job_number: int, positions: Iterable[int
     items -= set(connection.scalars(shared))
     for table in (review_items, verdicts, review_skips):
         connection.execute(delete(table).where(is_among(connection, table.c.item, items)))
+    # A worker may have queued the same text again just now, for another review.
+    is_asked = exists().where(review_items.c.item == review_texts.c.item)
+    texts = is_among(connection, review_texts.c.item, items)
+    connection.execute(delete(review_texts).where(texts, ~is_asked))
 
 
 def forget_job(connection: Connection, job_number: int) -> None:

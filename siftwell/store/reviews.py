@@ -15,7 +15,7 @@ from siftwell.store.transfer import insert_table, pack_json, select_table
 
 def in_range(
     table: Table,
-    job_number: int,
+    job_number: int | ColumnElement[int],
     first: int | ColumnElement[int],
     last: int | ColumnElement[int],
 ) -> ColumnElement[bool]:

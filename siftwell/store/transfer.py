@@ -2,13 +2,24 @@
 
 import io
 import json
+from collections.abc import Iterable
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.csv
 import pyarrow.json
-from sqlalchemy import Boolean, Connection, Float, Integer, Select, Table, text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    ColumnElement,
+    Connection,
+    Float,
+    Integer,
+    Select,
+    Table,
+    text,
+)
 
+from siftwell.store.copy_format import HEADER, TRAILER, binary_rows
 from siftwell.store.dialects import is_postgresql
 
 _encode_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
@@ -28,11 +39,12 @@ def insert_table(connection: Connection, table: Table, rows: pa.Table) -> None:
     cursor: Any = connection.connection.cursor()
     try:
         if is_postgresql(connection):
-            # Arrow quotes every string and leaves nulls bare, which is how COPY tells them apart.
-            lines = pa.BufferOutputStream()
-            pyarrow.csv.write_csv(rows, lines, pyarrow.csv.WriteOptions(include_header=False))
-            with cursor.copy(f"COPY {target} FROM STDIN (FORMAT csv)") as copy:
-                copy.write(memoryview(lines.getvalue()))
+            typed = rows.cast(_arrow_schema(table.c[name] for name in rows.column_names))
+            with cursor.copy(f"COPY {target} FROM STDIN (FORMAT binary)") as copy:
+                copy.write(HEADER)
+                for part in typed.combine_chunks().to_batches():
+                    copy.write(binary_rows(part).data)
+                copy.write(TRAILER)
         else:
             cursor.executemany(
                 f"INSERT INTO {target} VALUES ({', '.join('?' * rows.num_columns)})",
@@ -54,7 +66,7 @@ def end_stalled_inserts(connection: Connection, seconds: float) -> int:
 
 def select_table(connection: Connection, query: Select[*tuple[Any, ...]]) -> pa.Table:
     """Run a query of text, number and boolean columns. Cast JSON columns to text."""
-    schema = pa.schema((column.name, _arrow_type(column.type)) for column in query.selected_columns)
+    schema = _arrow_schema(query.selected_columns)
     delivered = [
         # SQLite has no booleans.
         field.with_type(pa.int8())
@@ -84,9 +96,13 @@ def unpack_json(objects: pa.ChunkedArray, schema: pa.Schema) -> pa.Table:
     )
 
 
+def _arrow_schema(columns: Iterable[ColumnElement[Any]]) -> pa.Schema:
+    return pa.schema((column.name, _arrow_type(column.type)) for column in columns)
+
+
 def _arrow_type(sql_type: object) -> pa.DataType:
     if isinstance(sql_type, Boolean):
         return pa.bool_()
     if isinstance(sql_type, Integer):
-        return pa.int64()
+        return pa.int64() if isinstance(sql_type, BigInteger) else pa.int32()
     return pa.float64() if isinstance(sql_type, Float) else pa.string()

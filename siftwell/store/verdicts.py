@@ -11,7 +11,7 @@ from sqlalchemy import Connection, delete, exists, func, insert, select, update
 
 from siftwell.store.clock import now
 from siftwell.store.lists import is_among
-from siftwell.store.review_queue import Selection, item_conditions
+from siftwell.store.review_queue import ITEM_TEXT, Selection, item_conditions
 from siftwell.store.tables.review_queue import review_items, review_models, verdicts
 from siftwell.store.transfer import select_table
 
@@ -73,7 +73,7 @@ def question_with_verdicts(connection: Connection, model: str) -> int | None:
 
 def verdicts_on(connection: Connection, question: int, text_hashes: pa.Array) -> pa.Array:
     """The verdict that counts for each text, or null."""
-    items = pc.add(pc.shift_right(text_hashes, 1), question)  # As `item_of` has it.
+    items = pc.add(pc.shift_right(text_hashes, 1), question)  # As `queue_reviews` has it.
     query = select(verdicts.c.item, verdicts.c.verdict).order_by(verdicts.c.id.desc())
     # Reading a few verdicts whole is quicker than looking each text up.
     if (connection.scalar(select(func.max(verdicts.c.id))) or 0) > len(items):
@@ -87,7 +87,7 @@ def judged_page(
 ) -> list[tuple[int, str, Verdict]]:
     """The number, text and verdict of judged items, from the verdict after that number."""
     query = (
-        select(verdicts.c.id, _items.text, *_VERDICT_COLUMNS)
+        select(verdicts.c.id, ITEM_TEXT, *_VERDICT_COLUMNS)
         .join(review_items, _items.item == verdicts.c.item)
         .where(_items.verdict_id == verdicts.c.id, verdicts.c.id > after)
         .where(*item_conditions(connection, selection))

@@ -32,7 +32,7 @@ class Site:
         self.rig.score(self.rig.add(texts, **{"threshold": 1} | options))
 
     def verdicts(self):
-        query = "SELECT text, verdict, note, reviewer FROM verdicts JOIN review_items USING (item)"
+        query = "SELECT text, verdict, note, reviewer FROM verdicts JOIN review_texts USING (item)"
         return sorted(map(tuple, self.rig.sql(query)))
 
 

@@ -167,7 +167,7 @@ def test_erasing_removes_the_text_and_notes_unless_another_review_has_it(queue):
     queue.answer(rows, label, note="quotes it")
 
     queue.database.commit(review_removal.forget_rows, job.number, [1, 2, 4])
-    assert queue.rig.sql("SELECT text FROM review_items") == [("common",)]
+    assert queue.rig.sql("SELECT text FROM review_texts") == [("common",)]
     assert len(queue.rig.sql("SELECT * FROM verdicts")) == 1
     assert len(queue.answer(rows, label, note="quotes it").problems) == 2
 

@@ -15,7 +15,9 @@ from tests.service.stand_ins.scorer import HOLD, UNEXPLAINABLE
 
 
 def highlights(rig):
-    rows = rig.sql("SELECT text, CAST(highlights AS TEXT) FROM review_items")
+    rows = rig.sql(
+        "SELECT text, CAST(highlights AS TEXT) FROM review_items JOIN review_texts USING (item)"
+    )
     return {text: found and json.loads(found) for text, found in rows}
 
 

@@ -29,7 +29,7 @@ def is_current(connection: Connection) -> bool:
     return stored == latest_revision()
 
 
-def upgrade(connection: Connection) -> None:
+def upgrade(connection: Connection, revision: str = "head") -> None:
     """Processes that start together take turns: on SQLite, the write transaction is the lock."""
     from alembic import command
     from alembic.config import Config
@@ -39,4 +39,4 @@ def upgrade(connection: Connection) -> None:
     if is_postgresql(connection):
         connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = '60s'"))
         connection.execute(select(func.pg_advisory_xact_lock(_LOCK_KEY)))
-    command.upgrade(config, "head")
+    command.upgrade(config, revision)

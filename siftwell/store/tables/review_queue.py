@@ -53,11 +53,18 @@ review_items = Table(
     Column("label", Text),
     Column("confidence", Double),
     Column("highlights", JSON(none_as_null=True)),
-    Column("text", Text, nullable=False),
     _partial_index(
         "review_items_free_idx", "rank", "item", where="hold_id IS NULL AND verdict_id IS NULL"
     ),
     _partial_index("review_items_held_idx", "hold_id", where="hold_id IS NOT NULL"),
+)
+
+# Apart from its item, whose row is rewritten by every hold and verdict.
+review_texts = Table(
+    "review_texts",
+    metadata,
+    Column("item", BigInteger, primary_key=True, autoincrement=False),
+    Column("text", Text, nullable=False),
 )
 
 # Each row of a job that asks for an item.
