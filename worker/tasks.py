@@ -13,6 +13,7 @@ from typing import NoReturn
 from celery import Task, current_task, shared_task, signals
 
 from siftwell.broker import HIGHLIGHT_TASK, SCORE_BATCH_TASK, SUBMIT_TASK
+from siftwell.collector import collect_rarely
 from siftwell.errors import SiftwellError, UnavailableError
 from siftwell.logs import about, formatter
 from siftwell.scheduler.bundles import resolve_bundle
@@ -71,6 +72,7 @@ def _warm_current_model(child: _Child) -> None:
 
 
 def start_child(**_signal: object) -> None:
+    collect_rarely()
     try:
         _child()
     except Exception as error:  # Celery would swallow it, and hand this process tasks anyway.

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from siftwell.cli.terminal import StderrHandler, printable
+from siftwell.collector import collect_rarely
 from siftwell.errors import SiftwellError
 
 # Command `name` is the function `name` in `siftwell.cli.<name>`.
@@ -43,6 +44,7 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        collect_rarely()
         command: click.Command = getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
         return command
 
