@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 _MODULES = {"lstm": nn.LSTM, "gru": nn.GRU, "rnn": nn.RNN}
 _OPERATORS = {"lstm": "lstm", "gru": "gru", "rnn": "rnn_tanh"}
+# About where the thresholds between stars end up. Short runs cannot move them far.
+_USUAL_GAP = 2.0
 _HAS_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
@@ -46,7 +48,7 @@ class Network(nn.Module):
             self.attention = nn.Linear(width, task.questions, bias=False)
         if settings.head == "ordinal":
             self.head = nn.Linear(width, 1)
-            self.gaps = nn.Parameter(torch.zeros(len(task.classes) - 2))
+            self.gaps = nn.Parameter(torch.full([len(task.classes) - 2], _USUAL_GAP))
         else:
             self.head = nn.Linear(width, task.questions * len(task.classes))
 
@@ -54,12 +56,15 @@ class Network(nn.Module):
         """By PyTorch's recurrent module on a packed sequence: the reference for every engine."""
         return self._pool(self._packed_states(bucket), bucket)
 
-    def forward_fast(self, bucket: Bucket) -> Tensor:
-        """The same function for training. On a CPU, only padded input gets the fused kernels."""
+    def forward_fast(self, bucket: Bucket, shift: Tensor | float = 0) -> Tensor:
+        """The same function for training, with `shift` [tokens, embedding] added to the words.
+
+        On a CPU, only padded input gets the fused kernels.
+        """
         if self.head.weight.is_cuda:
-            return self.forward(bucket)
+            return self._pool(self._packed_states(bucket, shift), bucket)
         with torch.autocast("cpu", torch.bfloat16, enabled=_HAS_BFLOAT16):
-            states = self._padded_states(bucket)
+            states = self._padded_states(bucket, shift)
         return self._pool(states.float(), bucket)
 
     @torch.inference_mode()
@@ -89,16 +94,16 @@ class Network(nn.Module):
         parts = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
         return [getattr(self.recurrent, f"{part}_{name}") for part in parts]
 
-    def _embed(self, bucket: Bucket) -> PackedSequence:
+    def _embed(self, bucket: Bucket, shift: Tensor | float) -> PackedSequence:
         vectors = self.embedding(torch.from_numpy(bucket.ids).to(self.head.weight.device))
-        vectors = functional.dropout(vectors, self.dropout, self.training)
+        vectors = functional.dropout(vectors + shift, self.dropout, self.training)
         return PackedSequence(vectors, torch.from_numpy(bucket.batch_sizes))
 
-    def _packed_states(self, bucket: Bucket) -> Tensor:
-        return pad_packed_sequence(self.recurrent(self._embed(bucket))[0])[0]
+    def _packed_states(self, bucket: Bucket, shift: Tensor | float = 0) -> Tensor:
+        return pad_packed_sequence(self.recurrent(self._embed(bucket, shift))[0])[0]
 
-    def _padded_states(self, bucket: Bucket) -> Tensor:
-        inputs, lengths = pad_packed_sequence(self._embed(bucket))
+    def _padded_states(self, bucket: Bucket, shift: Tensor | float) -> Tensor:
+        inputs, lengths = pad_packed_sequence(self._embed(bucket, shift))
         steps = torch.arange(len(inputs)).unsqueeze(1)
         # Flips each row within its length, so that padding stays behind it in both directions.
         flipped = torch.where(steps < lengths, lengths - 1 - steps, steps)

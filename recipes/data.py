@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pyarrow.csv
 import pyarrow.parquet as pq
 
 Row = dict[str, str | float | None]
@@ -27,3 +28,11 @@ def read_rows(data: Path, name: str) -> list[Row]:
     wanted = ("text", "label", "stars", "aspect", "polarity")
     rows: list[Row] = table.select([n for n in wanted if n in table.column_names]).to_pylist()
     return rows
+
+
+def written_rows() -> list[Row]:
+    """Sentences that a language model wrote and labelled for this project."""
+    as_text = pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False)
+    files = sorted(Path(__file__).with_name("written").glob("*.tsv"))
+    tables = (pyarrow.csv.read_csv(file, parse_options=as_text) for file in files)
+    return [row for table in tables for row in table.to_pylist()]

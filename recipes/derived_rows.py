@@ -96,6 +96,20 @@ def with_emoji(neutral: list[Row], draw: random.Random) -> Iterator[Row]:
                 yield {"text": f"{phrase} {sign * draw.choice((1, 1, 2, 3))}", "label": label}
 
 
+def with_split_contractions(rows: list[Row], share: float, draw: random.Random) -> list[Row]:
+    """Text that other tools have tokenized or cleaned spells "don't" as "do n't" or "don t"."""
+
+    def split(text: str) -> str:
+        text = text.replace("’", "'")
+        if draw.random() < 0.5:
+            text = re.sub(r"(?i)(?<=\w)(n't|'(?:s|m|d|re|ve|ll))\b", r" \1", text)
+        return text.replace("'", draw.choice(("'", " ' ", " ", "")))
+
+    return [
+        row | {"text": split(str(row["text"]))} if draw.random() < share else row for row in rows
+    ]
+
+
 def _plain_statements(rows: list[Row]) -> list[list[tuple[str, ...]]]:
     """For each label, sentences like "the room was dirty" whose first telling word agrees."""
     counts: list[Counter[str]] = [Counter(), Counter()]

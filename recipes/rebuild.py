@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from recipes import derived_rows
-from recipes.data import LEFT_OUT, Row, read_rows
+from recipes.data import LEFT_OUT, Row, read_rows, written_rows
 from recipes.word_vectors import write_word_vectors
 from siftwell.cli.train import train
 from siftwell.models.manifest import TokenizerSettings
@@ -32,7 +32,7 @@ _SENTENCES = {
 }
 
 
-def default_sets(data: Path, draw: random.Random) -> tuple[Sets, Sets]:
+def base_sets(data: Path, draw: random.Random) -> tuple[Sets, Sets]:
     sets = {name: read_rows(data, f"{name}_train") for name in _ALL}
     cut = {name: derived_rows.sentences(sets[name]) for name in _SENTENCES}
     phrases = sets.pop("sst_phrases")
@@ -49,6 +49,18 @@ def default_sets(data: Path, draw: random.Random) -> tuple[Sets, Sets]:
     sets["reworded"] = list(derived_rows.reworded(every_sentence, 24_000, draw))
     sets["emoji"] = list(derived_rows.with_emoji(neutral, draw))
     return sets, _validation(data, draw, "amazon24_dev", "sst2_dev")
+
+
+def default_sets(data: Path, draw: random.Random) -> tuple[Sets, Sets]:
+    """A second pass over most of the base model's rows, now with the written sentences."""
+    # Another draw, so that the sentences cut from reviews are not those that it has read.
+    sets, _ = base_sets(data, random.Random(1))
+    for name in ("imdb", "amazon24", "tripadvisor_vegas"):
+        sets[name] = draw.sample(sets[name], round(0.7 * len(sets[name])))
+    sets["written"] = written_rows() * 3
+    validation = _validation(data, draw, "amazon24_dev", "sst2_dev")
+    split = derived_rows.with_split_contractions
+    return {name: split(rows, 0.15, draw) for name, rows in sets.items()}, validation
 
 
 def stars_sets(data: Path, draw: random.Random) -> tuple[Sets, Sets]:
@@ -76,11 +88,15 @@ def aspects_sets(data: Path, draw: random.Random) -> tuple[Sets, Sets]:
 
 _FROM_DEFAULT = "--from default --min-count 5"
 RECIPES: dict[str, tuple[Callable[[Path, random.Random], tuple[Sets, Sets]], str]] = {
+    "base": (
+        base_sets,
+        "--epochs 1 --balance 0.9 --dropout 0.15 --word-dropout 0.05 --crop 0 --patience 100",
+    ),
     # Validation includes single sentences. Its 3.2% is under 2.5% on the sets left out whole.
     "default": (
         default_sets,
-        "--epochs 1 --balance 0.9 --dropout 0.15 --word-dropout 0.05 --crop 0 --patience 100 "
-        "--target-error 0.032",
+        "--epochs 1 --balance 0.9 --learning-rate 2e-3 --adversarial 0.3 --crop 0.3 "
+        "--min-count 10 --patience 100 --target-error 0.032",
     ),
     "stars": (stars_sets, f"--preset stars --epochs 1 --learning-rate 2e-3 {_FROM_DEFAULT}"),
     "aspects": (
@@ -97,8 +113,10 @@ def training_arguments(name: str, data: Path, work: Path) -> list[str]:
     arguments = _write(training, work / f"{name}-training")
     for path in _write(validation, work / f"{name}-validation"):
         arguments += ["--validation", path]
-    if name == "default":
+    if name == "base":
         arguments += ["--vectors", str(_word_vectors(data, work / "vectors.txt"))]
+    if name == "default":
+        arguments += ["--from", str(work / "base")]
     return [*arguments, *options.split()]
 
 
@@ -108,7 +126,10 @@ def training_arguments(name: str, data: Path, work: Path) -> list[str]:
 @click.argument("work", type=click.Path(path_type=Path))
 def rebuild(name: str, data: Path, work: Path) -> None:
     """Train the bundle NAME on the sets in DATA, into WORK/NAME. An interrupted run resumes."""
-    train.main([*training_arguments(name, data, work), "-o", str(work / name)])
+    needs_base = name == "default" and not (work / "base").exists()
+    for stage in ("base", name) if needs_base else (name,):
+        arguments = [*training_arguments(stage, data, work), "-o", str(work / stage)]
+        train.main(arguments, standalone_mode=False)
 
 
 def _validation(data: Path, draw: random.Random, *others: str) -> Sets:

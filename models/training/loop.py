@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from tqdm import tqdm
 from siftwell.errors import InputError
 from siftwell.models.manifest import Checkpoint
 from siftwell.models.network import Network, log_probabilities
-from siftwell.models.packing import pack, plan_buckets
+from siftwell.models.packing import Bucket, pack, plan_buckets
 from siftwell.models.training.presets import TrainingSettings
 from siftwell.models.vocabulary import UNKNOWN, Sequences
 
@@ -96,6 +96,13 @@ def _plan(lengths: NDArray[np.int64], settings: TrainingSettings) -> list[list[_
     return epochs
 
 
+def _unit_by_row(values: Tensor, bucket: Bucket) -> Tensor:
+    """Packed [tokens, width] values, scaled so that all of a row's together have length 1."""
+    rows = torch.cat([torch.arange(size) for size in bucket.batch_sizes]).to(values.device)
+    squares = rows.bincount(values.double().square().sum(dim=1))
+    return (values / squares.sqrt().clamp(min=1e-30)[rows, None]).float()
+
+
 class _Run:
     def __init__(self, network: Network, settings: TrainingSettings, pretrained: bool) -> None:
         self.network = network.train()
@@ -119,19 +126,34 @@ class _Run:
     ) -> float:
         # Seeded by the step, so that a resumed run draws what an unbroken one would.
         random = np.random.default_rng([self.settings.seed, self.step])
-        torch.manual_seed(int(random.integers(2**62)))
+        seed = int(random.integers(2**62))
         skipped = random.integers(training.sequences.lengths[rows] - lengths, endpoint=True)
         bucket = pack(training.sequences, rows, skipped, lengths)
         dropped = random.random(len(bucket.ids)) < self.settings.word_dropout
         bucket = replace(bucket, ids=np.where(dropped, np.int32(UNKNOWN), bucket.ids))
         self._set_rates((self.step + 0.5) / steps)
-        chances = log_probabilities(self.network.forward_fast(bucket), self.network.settings)
-        loss = -(chances * torch.from_numpy(training.targets[rows]).to(chances.device)).sum()
-        if not loss.isfinite():
-            raise InputError("Training diverged. Lower --learning-rate.")
+        table = self.network.embedding.weight
+        targets = torch.from_numpy(training.targets[rows]).to(table.device)
+
+        def add_gradients(shift: Tensor | float) -> float:
+            torch.manual_seed(seed)
+            logits = self.network.forward_fast(bucket, shift)
+            loss = -(log_probabilities(logits, self.network.settings) * targets).sum()
+            if not loss.isfinite():
+                raise InputError("Training diverged. Lower --learning-rate.")
+            # Not the bucket's own mean, which would make a long review count for many short ones.
+            (loss / usual_weight).backward()  # type: ignore[no-untyped-call]
+            return loss.item()
+
         self.optimizer.zero_grad()
-        # Not the bucket's own mean, which would make a long review count for many short ones.
-        (loss / usual_weight).backward()  # type: ignore[no-untyped-call]
+        if self.settings.adversarial:
+            words = table.detach()[torch.from_numpy(bucket.ids)]
+            probe = torch.zeros_like(words, requires_grad=True)
+            loss = add_gradients(probe)
+            reach = self.settings.adversarial * words.norm(dim=1).mean()
+            add_gradients(reach * _unit_by_row(cast(Tensor, probe.grad), bucket))
+        else:
+            loss = add_gradients(0)
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 2.0)
         self.optimizer.step()
         self.step += 1
@@ -140,7 +162,7 @@ class _Run:
             share = min(1.0, 10 * _AVERAGE_EVERY / self.step)
             for mean, weight in zip(self.averaged.parameters(), self.network.parameters()):  # noqa: B905
                 mean.lerp_(weight.detach(), share)
-        return loss.item()
+        return loss
 
     def look(self, validation: Encoded, epoch: float, training_loss: float) -> Checkpoint:
         chances, targets = map(np.concatenate, zip(*self._predict(validation), strict=True))

@@ -22,6 +22,9 @@ class TrainingSettings(Settings):
     word_dropout: Fraction = 0.05
     # The share of long rows of which an epoch reads only a random stretch.
     crop: Share = 0
+    # Each row is also learnt with its words moved the way that most raises its loss, in all by
+    # this share of a word vector's length. It doubles the cost of a step.
+    adversarial: Share = 0
     # 0 weighs every row alike; 1 weighs every class of a file alike.
     balance: Share = 0.5
     min_count: PositiveInt = 2
