@@ -1,7 +1,9 @@
 """Texts in, result columns out."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -55,6 +57,7 @@ class Scorer:
             torch.set_num_threads(threads)
         self.vocabulary, self.network = load_model(bundle)
         self.engine = choose_engine(self.network, self.device)
+        self._turn = Lock()
 
     def score(
         self, texts: Texts, ids: Texts | None = None, threshold: float | None = None
@@ -95,7 +98,10 @@ class Scorer:
         logits = np.zeros((len(sequences.lengths), *self.network.logit_shape))
 
         def compute(rows: NDArray[np.int64]) -> None:
-            logits[rows] = self.engine.logits(pack(sequences, rows))
+            bucket = pack(sequences, rows)
+            # One at a time on a card, since a bucket's budget is its share of the memory.
+            with nullcontext() if self.engine.runs_side_by_side else self._turn:
+                logits[rows] = self.engine.logits(bucket)
 
         while True:
             buckets = self._plan(sequences)

@@ -49,6 +49,7 @@ class Runner:
     service: Service
     # Given, a run's job is scored by this call, in this process, and not by workers.
     score_here: Callable[[Job], Iterable[Status]] | None = None
+    device: str | None = None
     stopping: threading.Event = field(default_factory=threading.Event)
 
     def carry_out(self, run: Run) -> Run | None:
@@ -115,6 +116,7 @@ class _HeldRun:
             key=self._run.key,
             source=plan.source,
             local=self._runner.score_here is not None,
+            device=self._runner.device,
             allow_folder=False,
         )
         with closing(read_input(plan, self._service.settings, _log.info)) as tables:

@@ -17,7 +17,7 @@ from siftwell.errors import ConflictError, InputError, SiftwellError, Unavailabl
 from siftwell.models.bundle import Bundle
 from siftwell.records import check_threshold, storable
 from siftwell.scheduler.bundles import resolve_bundle
-from siftwell.scheduler.cutting import BatchCutter
+from siftwell.scheduler.cutting import CPU_BATCH_BYTES, GPU_BATCH_BYTES, BatchCutter
 from siftwell.scheduler.dispatch import dispatch
 from siftwell.scheduler.service import Service
 from siftwell.store import jobs
@@ -29,6 +29,7 @@ from siftwell.store.marks import read_marks
 from siftwell.store.review_intake import queue_reviews
 from siftwell.store.reviews import review_rows
 from siftwell.store.tables.jobs import JobState, Queue
+from siftwell.store.workers import live_workers
 
 MAX_NAME_CHARACTERS = 200
 
@@ -40,6 +41,7 @@ class JobRequest:
     key: str | None = None
     source: str | None = None
     local: bool = False  # The caller scores the job itself.
+    device: str | None = None  # Where a local job will be scored, if not on the usual device.
     allow_folder: bool = True  # False for a request from outside, which may name no path here.
 
     def __post_init__(self) -> None:
@@ -93,7 +95,7 @@ def submit_job(service: Service, tables: Iterable[pa.Table], request: JobRequest
 
     job = _create(service, request, bundle, first.drop_columns(["id", "text"]).column_names)
     try:
-        cutter = _load(service, job, stream)
+        cutter = _load(service, job, stream, _batch_bytes(service, request))
         job, batch_ids = _seal(service, job, request, cutter, fingerprint)
     except BaseException as error:
         # Two requests raced with one key, and the other sealed first.
@@ -146,7 +148,20 @@ def _create(service: Service, request: JobRequest, bundle: Bundle, kept: list[st
         )
 
 
-def _load(service: Service, job: Job, stream: Iterable[pa.Table]) -> BatchCutter:
+def _batch_bytes(service: Service, request: JobRequest) -> int:
+    """A GPU's size only where no core might be handed such a batch."""
+    if service.settings.batch_bytes:
+        return service.settings.batch_bytes
+    if request.local:
+        from siftwell.models.devices import gpu_count  # It loads torch, as scoring soon will.
+
+        on_gpus = request.device != "cpu" and gpu_count() > 0
+    else:
+        on_gpus = {worker.device for worker in service.database.fetch(live_workers)} == {"cuda"}
+    return GPU_BATCH_BYTES if on_gpus else CPU_BATCH_BYTES
+
+
+def _load(service: Service, job: Job, stream: Iterable[pa.Table], batch_bytes: int) -> BatchCutter:
     """A transaction per table, so that a long load never locks workers out of SQLite.
 
     While the database takes some tables, this thread reads and hashes the next.
@@ -162,7 +177,7 @@ def _load(service: Service, job: Job, stream: Iterable[pa.Table]) -> BatchCutter
             except OutdatedMarksError:
                 marks = service.database.fetch(read_marks, job.source)
 
-    cutter = BatchCutter(service.settings.batch_bytes)
+    cutter = BatchCutter(batch_bytes)
     for texts, waiting in map_ahead(store, stream, writers):
         cutter.add(texts, waiting)
     return cutter

@@ -28,7 +28,9 @@ class Settings:
     max_request_bytes: int = 2_000_000_000
     max_request_rows: int = 10_000_000
 
-    batch_bytes: int = 500_000
+    # Zero leaves these two to the device.
+    batch_bytes: int = 0
+    batches_at_once: int = 0
     live_rows: int = 1_000
     max_attempts: int = 5
 

@@ -2,24 +2,22 @@
 
 import time
 from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import closing
 from functools import partial
 
-from siftwell.errors import BundleError, ConflictError
+from siftwell.errors import ConflictError
 from siftwell.scheduler.control import job_status
 from siftwell.scheduler.repeating import attempt_duty
 from siftwell.scheduler.rescue import abandon_stalled_loads, strike_and_dispatch
 from siftwell.scheduler.service import Service
-from siftwell.store.claims import claims_of_job, next_unclaimed
+from siftwell.store.claims import claims_of_job
 from siftwell.store.jobs import Job, end_if_complete
 from siftwell.store.status import Status
 from siftwell.store.tables.jobs import Queue
-from siftwell.worker.batch import score_batch
 from siftwell.worker.highlights import highlight_some
+from siftwell.worker.overlap import score_overlapped
 from siftwell.worker.scorers import ScorerFor, scorer_cache
 
-# While one batch is in the engine, the other is fetched, tokenized or written.
 _BATCHES_AT_ONCE = 2
 # What a run may spend on highlights for the front of the review queue, where no worker will.
 _HIGHLIGHT_SHARE = 0.02
@@ -42,40 +40,16 @@ def score_locally(service: Service, job: Job, device: str | None = None) -> Iter
     if status.has_ended:
         return
     start = time.monotonic()
-    with ThreadPoolExecutor(_BATCHES_AT_ONCE) as threads:
-        in_hand: dict[Future[None], int] = {}
-        while not status.has_ended:
-            _advance(service, job, scorer_for, threads, in_hand)
+    at_once = service.settings.batches_at_once or _BATCHES_AT_ONCE
+    while not status.has_ended:
+        with closing(score_overlapped(service, scorer_for, job, at_once)) as steps:
+            for _ in steps:
+                yield (status := look())
+        if not status.has_ended:
+            _take_over(service, job)
             yield (status := look())
     seconds = max(_LEAST_HIGHLIGHT_SECONDS, _HIGHLIGHT_SHARE * (time.monotonic() - start))
     attempt_duty(partial(_highlight, service, job, scorer_for, seconds))
-
-
-def _advance(
-    service: Service,
-    job: Job,
-    scorer_for: ScorerFor,
-    threads: ThreadPoolExecutor,
-    in_hand: dict[Future[None], int],
-) -> None:
-    """Start another batch, or else wait for one to end."""
-    batch = service.patiently(
-        lambda: service.database.fetch(next_unclaimed, job.number, list(in_hand.values()))
-    )
-    if batch and not batch.strikes and len(in_hand) < _BATCHES_AT_ONCE:
-        # Loaded in this thread, where Ctrl-C reaches it. A damaged model fails the job below.
-        with suppress(BundleError):
-            service.patiently(lambda: scorer_for(job.model))
-        in_hand[threads.submit(score_batch, service, scorer_for, batch.id)] = batch.id
-    elif in_hand:
-        for ended in wait(in_hand, return_when=FIRST_COMPLETED).done:
-            del in_hand[ended]
-            ended.result()
-    elif batch:
-        # It has failed before, so it runs alone: if it crashes us, no other batch takes the blame.
-        score_batch(service, scorer_for, batch.id)
-    else:
-        _take_over(service, job)
 
 
 def _highlight(service: Service, job: Job, scorer_for: ScorerFor, seconds: float) -> None:

@@ -22,15 +22,17 @@ from siftwell.scheduler.service import Service
 from siftwell.settings import read_settings
 from siftwell.store.bundles import save_bundle
 from siftwell.store.workers import Worker, record_heartbeat
-from siftwell.worker.batch import score_batch
 from siftwell.worker.highlights import highlight_some
 from siftwell.worker.intake import refuse, take_request
+from siftwell.worker.overlap import work_a_stint
 from siftwell.worker.pinning import WORKER_VARIABLE
 from siftwell.worker.scorers import ScorerFor, scorer_cache
 
 _log = logging.getLogger(__name__)
 
 _LARGEST_BATCH_ID = 2**63 - 1
+# A core has nothing to spare beside its engine. A card would wait for each fetch and write.
+_BATCHES_AT_ONCE = {"cpu": 1, "cuda": 3}
 # Keeps a device that stays broken from restarting its child in a tight loop.
 _SECONDS_BEFORE_EXIT = 1
 
@@ -41,6 +43,7 @@ _for_life = ExitStack()
 class _Child:
     service: Service
     scorer_for: ScorerFor
+    batches_at_once: int
 
 
 def this_worker() -> Worker:
@@ -53,7 +56,8 @@ def _child() -> _Child:
     service, worker = Service(), this_worker()
     database, settings = service.database, service.settings
     _for_life.enter_context(about(worker=worker.name))
-    child = _Child(service, scorer_cache(database, worker.device, threads=1))
+    at_once = settings.batches_at_once or _BATCHES_AT_ONCE[worker.device]
+    child = _Child(service, scorer_cache(database, worker.device, threads=1), at_once)
     service.patiently(partial(_warm_current_model, child))
     _for_life.enter_context(repeating(partial(_warm_current_model, child), settings.rescue_seconds))
 
@@ -84,7 +88,7 @@ def run_batch(batch_id: object = None, *_args: object, **_kwargs: object) -> Non
         _log.warning("Dropped a message that holds no batch id.")
         return
     with about(batch=batch_id), _working("The batch is left to rescue.") as child:
-        score_batch(child.service, child.scorer_for, batch_id)
+        work_a_stint(child.service, child.scorer_for, batch_id, child.batches_at_once)
 
 
 def run_request(*args: object, **kwargs: object) -> None:

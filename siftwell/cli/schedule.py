@@ -118,7 +118,7 @@ def run(name: str, local: bool, device: str | None) -> None:
         here = local or not service.settings.broker_url
         score_here = partial(score_locally, service, device=device) if here else None
         try:
-            ended = run_now(Runner(service, score_here), name)
+            ended = run_now(Runner(service, score_here, device), name)
         except KeyboardInterrupt:
             raise click.ClickException(
                 f"Interrupted. To go on where it stopped: siftwell schedule run {name}"

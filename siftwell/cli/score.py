@@ -46,10 +46,10 @@ def score(
 
     With no OUT, show the most doubtful reviews; `siftwell export` can write the results later.
     """
-    request = JobRequest(model=model, threshold=threshold, source=source, local=True)
+    request = JobRequest(model=model, threshold=threshold, source=source, local=True, device=device)
     if not files and resume is None:
         raise InputError("There is nothing to score. Give a FILE, or --resume JOB.")
-    if resume is not None and (files or request != JobRequest(local=True)):
+    if resume is not None and (files or request != JobRequest(local=True, device=device)):
         raise InputError("A job keeps its reviews and options. Give --resume only -o or --device.")
     if output is not None:
         check_output(output)

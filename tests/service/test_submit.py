@@ -6,6 +6,7 @@ from siftwell.errors import BundleError, ConflictError, InputError
 from siftwell.scheduler.control import cancel_job, get_job, recent_statuses
 from siftwell.scheduler.rescue import abandon_stalled_loads
 from siftwell.scheduler.submit import JobRequest
+from siftwell.store.workers import Worker, record_heartbeat
 from tests.service.rig import review_table, reviews
 
 
@@ -95,3 +96,12 @@ def test_a_stored_bundle_is_found_by_its_hash(rig):
 def test_unusable_options_are_refused(options):
     with pytest.raises(InputError):
         JobRequest(**options)
+
+
+@pytest.mark.parametrize(("devices", "batches"), [([], 3), (["cuda", "cpu"], 3), (["cuda"], 1)])
+def test_batches_are_large_only_when_every_worker_is_a_gpu(redis, make_rig, devices, batches):
+    rig = make_rig(batch_bytes="")
+    for device in devices:
+        rig.database.commit(record_heartbeat, Worker(device, "host", device, 1), 60)
+    rig.enqueue([f"{number:1000}" for number in range(1_200)])
+    assert rig.sql("SELECT count(*) FROM batches") == [(batches,)]

@@ -12,7 +12,7 @@ from siftwell.store.bundles import save_bundle
 from siftwell.store.registry import promote
 from tests.servers import wait_until
 from tests.service.rig import is_running, reviews
-from tests.service.stand_ins.scorer import DEVICE_FAULT, HOLD
+from tests.service.stand_ins.scorer import CRASH, DEVICE_FAULT, HOLD
 
 QUICK = {"lease_seconds": 2, "rescue_seconds": 0.3, "live_rows": 10}
 
@@ -45,6 +45,29 @@ def test_two_pinned_workers_share_a_job_on_sqlite(redis, make_rig, siftwell, mon
     launcher.kill()
     for pid in [load[process] for load in loads for process in ("pid", "parent")]:
         wait_until(lambda pid=pid: not is_running(pid), "the workers to follow their launcher")
+
+
+def test_a_gpu_worker_stores_other_batches_while_one_is_in_the_engine(rig, monkeypatch):
+    monkeypatch.setenv("STAND_IN_GPUS", "1")
+    texts = [HOLD, *reviews(40)]
+    job = rig.enqueue(texts)
+    rig.start("worker")
+    wait_until(lambda: rig.status(job).scored > 0, "a later batch to be stored")
+    rig.cue("released")
+    rig.assert_promise_kept(job, texts)
+    assert sorted(text for call in rig.reports("calls") for text in call["texts"]) == sorted(texts)
+
+
+def test_a_row_that_crashes_a_gpu_worker_fails_none_that_ran_beside_it(
+    postgres, redis, make_rig, monkeypatch
+):
+    rig = make_rig(lease_seconds=1, rescue_seconds=0.2, max_attempts=2, batch_bytes=64)
+    monkeypatch.setenv("STAND_IN_GPUS", "1")
+    monkeypatch.setenv("STAND_IN_SECONDS", "0.1")
+    texts = ["before", CRASH, "after", "later"]
+    job = rig.enqueue(texts)
+    rig.start("worker")
+    rig.assert_promise_kept(job, texts, errors={1: "scoring_failed"})
 
 
 def test_live_goes_before_bulk_and_sigterm_lets_the_batch_finish(rig, siftwell):
