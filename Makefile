@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run test lint servers chaos bench-setup pins
+.PHONY: run test lint servers chaos bench bench-setup pins
 
 # Score the example reviews, on SQLite in a home of their own.
 run: .venv/.installed
@@ -25,6 +25,11 @@ servers: .venv/.installed-dev
 # 200 random faults over 1,000,000 rows.
 chaos: servers
 	$(BIN)/python -m benchmarks.chaos
+
+# Speed beside accuracy, with every peer. DATA is a folder of the public sets.
+bench: bench-setup
+	@test -n "$(DATA)" || { echo "Name the folder of public sets: make bench DATA=FOLDER" >&2; exit 1; }
+	$(BIN)/python -m benchmarks.headline "$(DATA)" --chart build/speed.svg
 
 bench-setup: .venv/.installed-bench
 

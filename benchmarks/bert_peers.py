@@ -1,8 +1,9 @@
 """The published transformer models that the default model is compared with."""
 
 from collections.abc import Sequence
+from functools import cache
 
-from transformers import pipeline
+from transformers import Pipeline, pipeline
 
 PEERS = {
     "DistilBERT": "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
@@ -12,11 +13,15 @@ _NEGATIVE = ("NEGATIVE", "1 star", "2 stars")
 _POSITIVE = ("POSITIVE", "4 stars", "5 stars")
 
 
+@cache
+def classifier(repository: str) -> Pipeline:
+    return pipeline("text-classification", repository, device="cpu", truncation=True, top_k=None)
+
+
 def positive_chances(repository: str, texts: Sequence[str]) -> list[float]:
     """Each text's probability of being positive, given that it is not neutral."""
-    classifier = pipeline("text-classification", model=repository, device="cpu")
     by_length = sorted(set(texts), key=lambda text: (len(text), text))
-    answers = classifier(by_length, batch_size=32, truncation=True, top_k=None)
+    answers = classifier(repository)(by_length, batch_size=8)
     chances = {}
     for text, scores in zip(by_length, answers, strict=True):
         negative, positive = (

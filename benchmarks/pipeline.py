@@ -6,7 +6,6 @@ A bare engine is a warm `Scorer.score`, from text to result columns. Commands ar
 their start. Workers are warm.
 """
 
-import os
 import subprocess
 import sys
 import time
@@ -18,17 +17,20 @@ from threading import Barrier
 import click
 import pyarrow.csv
 
-from benchmarks.rigs import medium_reviews, throwaway_service, write_reviews
+from benchmarks.rigs import (
+    IDLE_ENGINE,
+    medium_reviews,
+    run_command,
+    throwaway_service,
+    write_reviews,
+)
 from siftwell.models.bundle import find_bundle
+from siftwell.scheduler.cutting import GPU_BATCH_BYTES
 from siftwell.store.timings import stage_seconds
 from tests.servers import CHECKOUT, wait_until
-from tests.service.rig import Rig
 
 WORKERS = 2
 TEXTBOOK_MESSAGE_ROWS = 256
-IDLE_ENGINE = {"PYTHONPATH": f"{CHECKOUT}{os.pathsep}{CHECKOUT / 'benchmarks/idle_engine'}"}
-# What docs/queue.md advises for a GPU: the default size would be over in a few milliseconds.
-FAST_BATCH_BYTES = 8_000_000
 
 
 def bare_engine(data: Path, rows: int, threads: int | None, together: Barrier) -> float:
@@ -49,13 +51,6 @@ def bare_engines(data: Path, rows: int, processes: int, threads: int | None) -> 
         together = shared.Barrier(processes)
         runs = [pool.submit(bare_engine, data, rows, threads, together) for _ in range(processes)]
         return sum(run.result() for run in runs)
-
-
-def run_command(rig: Rig, *arguments: object, **variables: str) -> str:
-    process = rig.start(*arguments, stand_in=False, variables=variables, stdout=subprocess.PIPE)
-    output = process.communicate()[0].decode().strip()
-    assert process.returncode == 0
-    return output
 
 
 def score_command(data: Path, rows: int) -> float:
@@ -133,7 +128,7 @@ def main(data: Path, rows: int, only: str | None) -> None:
         peer = textbook_workers(data, rows // 50)
         show("two textbook Celery workers", peer, f"ours is {speed / peer:.1f}x (target 8x)")
     if only in (None, "idle"):
-        speed, stages = our_workers(data, 2 * rows, IDLE_ENGINE, batch_bytes=FAST_BATCH_BYTES)
+        speed, stages = our_workers(data, 2 * rows, IDLE_ENGINE, batch_bytes=GPU_BATCH_BYTES)
         show(
             "the same, with an engine doing nothing",
             speed,

@@ -5,13 +5,13 @@ python -m benchmarks.review_queue [--scores 5000000]
 
 import re
 import time
-from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
 import click
 
 from benchmarks.rigs import throwaway_service
+from benchmarks.timing import seconds_of
 from siftwell.api.pages.overview import render_overview
 from siftwell.review.desk import give_verdict, take_items
 from siftwell.review.drift.watch import watch_drift
@@ -67,12 +67,6 @@ def fill(rig: Rig, scores: int) -> None:
         rig.sql(statement)
     rig.sql("ANALYZE")  # As autovacuum does within a minute of a load.
     watch_drift(rig.database)
-
-
-def seconds_of(call: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    call()
-    return time.perf_counter() - started
 
 
 def next_item_seconds(rig: Rig, selection: Selection, rounds: int = 50) -> list[float]:

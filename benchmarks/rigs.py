@@ -1,6 +1,7 @@
 """What benchmarks of the service share: throwaway servers, and reviews to feed them."""
 
 import os
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -13,9 +14,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from tests.servers import PostgresServer, RedisServer
+from tests.servers import CHECKOUT, PostgresServer, RedisServer
 from tests.service.rig import Rig
 
+IDLE_ENGINE = {"PYTHONPATH": f"{CHECKOUT}{os.pathsep}{CHECKOUT / 'benchmarks/idle_engine'}"}
 _LOG_LINES_SHOWN = 40
 
 
@@ -43,6 +45,13 @@ def throwaway_service(**settings: object) -> Iterator[tuple[Rig, RedisServer, Po
                 if rig.processes:
                     print(*rig.log.splitlines()[-_LOG_LINES_SHOWN:], sep="\n")
                 raise
+
+
+def run_command(rig: Rig, *arguments: object, **variables: str) -> str:
+    process = rig.start(*arguments, stand_in=False, variables=variables, stdout=subprocess.PIPE)
+    output = process.communicate()[0].decode().strip()
+    assert process.returncode == 0
+    return output
 
 
 def medium_reviews(data: Path, rows: int) -> Iterator[pa.Table]:

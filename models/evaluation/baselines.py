@@ -46,7 +46,8 @@ def compare_with_baselines(
         method = f"cross-validated on these rows, {tf_idf.FOLDS} folds"
     else:
         training = _usable(training, predictions)
-        fitted = tf_idf.trained_labels(training, examples, manifest)
+        known = training.true_labels(manifest.task)
+        fitted = tf_idf.fit_classifier(training.texts, known, manifest)(examples.texts)
         method = f"trained on {len(training):,} other rows"
     answers = {
         "model": (predictions.bundle.hash, predictions.chosen[rows]),

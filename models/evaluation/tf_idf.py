@@ -1,13 +1,16 @@
 """The baseline to beat: a linear classifier on TF-IDF weights of word or character n-grams."""
 
 import warnings
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import GroupKFold
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from siftwell.models.examples import Examples
@@ -18,11 +21,13 @@ _MOST_FEATURES = 200_000
 _MOST_ITERATIONS = 100
 
 
-def trained_labels(training: Examples, examples: Examples, manifest: Manifest) -> NDArray[np.int64]:
+def fit_classifier(
+    texts: Iterable[str], truth: NDArray[np.int64], manifest: Manifest
+) -> Callable[[Iterable[str]], NDArray[np.int64]]:
+    """A function from texts to labels."""
     vectorizer = _vectorizer(manifest)
-    features = vectorizer.fit_transform(training.texts)
-    truth = training.true_labels(manifest.task)
-    return _fit_and_choose(features, truth, vectorizer.transform(examples.texts))
+    pipeline = make_pipeline(vectorizer, _fit(vectorizer.fit_transform(texts), truth))
+    return cast(Callable[[Iterable[str]], NDArray[np.int64]], pipeline.predict)
 
 
 def cross_validated_labels(examples: Examples, manifest: Manifest) -> NDArray[np.int64] | None:
@@ -35,7 +40,7 @@ def cross_validated_labels(examples: Examples, manifest: Manifest) -> NDArray[np
     truth = examples.true_labels(manifest.task)
     chosen = np.empty_like(truth)
     for seen, unseen in GroupKFold(FOLDS, shuffle=True, random_state=0).split(truth, groups=groups):
-        chosen[unseen] = _fit_and_choose(features[seen], truth[seen], features[unseen])
+        chosen[unseen] = _fit(features[seen], truth[seen]).predict(features[unseen])
     return chosen
 
 
@@ -53,10 +58,10 @@ def _vectorizer(manifest: Manifest) -> Any:
     return TfidfVectorizer(sublinear_tf=True, max_features=_MOST_FEATURES, **grams)
 
 
-def _fit_and_choose(features: Any, truth: NDArray[np.int64], unseen: Any) -> NDArray[np.int64]:
+def _fit(features: Any, truth: NDArray[np.int64]) -> Any:
     classes = np.unique(truth)
     if len(classes) == 1:
-        return np.full(unseen.shape[0], classes[0])
+        return DummyClassifier().fit(features, truth)
     # Among many classes, the weights of the rarest would cost more accuracy than they buy.
     weights = "balanced" if len(classes) == 2 else None
     classifier = LinearSVC(C=0.5, class_weight=weights, max_iter=_MOST_ITERATIONS, random_state=0)
@@ -64,4 +69,4 @@ def _fit_and_choose(features: Any, truth: NDArray[np.int64], unseen: Any) -> NDA
         # The cap on iterations is deliberate, and so is having few rows for each class.
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
-        return np.asarray(classifier.fit(features, truth).predict(unseen))
+        return classifier.fit(features, truth)
