@@ -15,9 +15,9 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
 
 from benchmarks.peers import textbook_loop
 from siftwell.models.bundle import find_bundle
-from siftwell.models.loading import load_model
+from siftwell.models.loading import load_network
 from siftwell.models.network import Network
-from siftwell.models.vocabulary import UNKNOWN
+from siftwell.models.vocabulary import UNKNOWN, Vocabulary
 
 app = Celery("textbook", broker=os.environ["SIFTWELL_BROKER_URL"])
 
@@ -44,7 +44,8 @@ def database() -> Engine:
 @cache
 def model() -> tuple[dict[str, int], Network]:
     torch.set_num_threads(1)
-    vocabulary, network = load_model(find_bundle())
+    bundle = find_bundle()
+    vocabulary, network = Vocabulary(bundle.words()), load_network(bundle)
     return {word: row for row, word in enumerate(vocabulary.words, 1)}, network
 
 

@@ -14,10 +14,11 @@ import torch
 
 from benchmarks.peers import textbook_logits
 from siftwell.models.bundle import find_bundle
-from siftwell.models.loading import load_model
+from siftwell.models.loading import load_network
 from siftwell.models.tokenizer import tokenize
 from siftwell.models.training.loop import Encoded, fit
 from siftwell.models.training.presets import customise
+from siftwell.models.vocabulary import Vocabulary
 
 ROWS = {"yelp_chain": 2_000}
 TEXTBOOK_BATCHES = 1
@@ -29,7 +30,7 @@ def main(data: Path) -> None:
     torch.set_num_threads(1)
     bundle = find_bundle()
     for name, count in ROWS.items():
-        vocabulary, network = load_model(bundle)
+        vocabulary, network = Vocabulary(bundle.words()), load_network(bundle)
         network.requires_grad_().train()
         table = pq.read_table(data / f"{name}_train.parquet", columns=["text", "label"]).drop_null()
         table = table.take(np.random.default_rng(0).permutation(len(table))[:count])

@@ -19,13 +19,13 @@ from siftwell.models.devices import choose_device, core_count
 from siftwell.models.engines.selection import choose_engine
 from siftwell.models.familiarity import find_unfamiliar, is_word
 from siftwell.models.inputs import Texts, are_too_long, as_ids, as_texts, slices_by_volume
-from siftwell.models.loading import load_model
+from siftwell.models.loading import load_network
 from siftwell.models.manifest import Manifest
 from siftwell.models.network import log_probabilities
 from siftwell.models.packing import pack, plan_buckets
 from siftwell.models.scanner import Tokens
 from siftwell.models.tokenizer import tokenize
-from siftwell.models.vocabulary import Sequences
+from siftwell.models.vocabulary import Sequences, Vocabulary
 from siftwell.records import ReviewReason, RowError, check_threshold
 
 _FEWEST_BUCKET_TOKENS = 1024
@@ -55,8 +55,12 @@ class Scorer:
         self.threads = threads or core_count()
         if threads:
             torch.set_num_threads(threads)
-        self.vocabulary, self.network = load_model(bundle)
-        self.engine = choose_engine(self.network, self.device)
+        self.network = load_network(bundle)
+        # Numba starts up for the vocabulary while the engine lays its weights out.
+        with ThreadPoolExecutor(1) as beside:
+            vocabulary = beside.submit(Vocabulary, bundle.words())
+            self.engine = choose_engine(self.network, self.device)
+        self.vocabulary = vocabulary.result()
         self._turn = Lock()
 
     def score(

@@ -199,7 +199,8 @@ def _seal(
         if count_settled(connection, job.number, cutter.total):
             queue_reviews(connection, job.number, 1, cutter.total, service.settings.audit_share)
         batch_ids = add_ranges(connection, job.number, cutter.ranges)
-        jobs.end_if_complete(connection, job.number)
+        if not batch_ids:
+            jobs.end_if_complete(connection, job.number)
         return jobs.lock_job(connection, job.number), batch_ids
 
 

@@ -1,7 +1,7 @@
 """The columns and codes of a result, the same in files, SQL, HTTP and Python."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 
 import numpy as np
@@ -85,3 +85,15 @@ def without_nul(strings: pa.Array) -> pa.Array:
     if all(utf8_of(chunk)[0].min(initial=1) for chunk in getattr(strings, "chunks", [strings])):
         return strings
     return pc.replace_substring(strings, "\0", " ")
+
+
+def gathered(tables: Iterable[pa.Table], least_bytes: int) -> Iterator[pa.Table]:
+    """The same rows in fewer tables, all but the last of at least that size."""
+    held, size = [], 0
+    for table in tables:
+        held.append(table)
+        if (size := size + table.nbytes) >= least_bytes:
+            yield pa.concat_tables(held)
+            held, size = [], 0
+    if held:
+        yield pa.concat_tables(held)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from contextvars import copy_context
+from functools import partial
 
 from siftwell.errors import BundleError
 from siftwell.scheduler.service import Service
@@ -38,8 +39,8 @@ def score_overlapped(
                 # Loaded here, where Ctrl-C reaches it. A damaged model fails the job below.
                 with suppress(BundleError):
                     service.patiently(lambda: scorer_for(job.model))
-                scoring = (score_batch, service, scorer_for, batch.id)
-                in_hand[threads.submit(copy_context().run, *scoring)] = batch.id
+                scoring = partial(score_batch, service, scorer_for, batch.id)
+                in_hand[threads.submit(copy_context().run, scoring)] = batch.id
             elif in_hand:
                 for ended in wait(in_hand, return_when=FIRST_COMPLETED).done:
                     del in_hand[ended]

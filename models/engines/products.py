@@ -56,12 +56,13 @@ def quantise(matrix: NDArray[np.float32], instructions: InstructionSet) -> Matri
 def _fullness(grouped: NDArray[Any], instructions: InstructionSet) -> NDArray[Any]:
     """For each output, the largest share of a limit that its weights take, whatever the states."""
     sizes = np.abs(grouped)
-    shares = [sizes / 127]
+    fullest: NDArray[Any] = sizes.max(axis=(1, 2, 3, 4)) / 127
     if instructions.narrow_run:
-        largest = np.iinfo(np.int16).max
-        shares.append(sizes.sum(axis=4) / (largest // (ZERO + instructions.state_scale)))
-        shares.append(sizes.sum(axis=(2, 4)) / (largest // instructions.state_scale))
-    fullest: NDArray[Any] = np.max([s.reshape(len(s), -1).max(axis=1) for s in shares], axis=0)
+        largest, scale = np.iinfo(np.int16).max, instructions.state_scale
+        pairs = sizes[..., 0] + sizes[..., 1]
+        in_a_product = pairs.max(axis=(1, 2, 3)) / (largest // (ZERO + scale))
+        in_a_run = pairs.sum(axis=2).max(axis=(1, 2)) / (largest // scale)
+        fullest = np.max([fullest, in_a_product, in_a_run], axis=0)
     return fullest
 
 

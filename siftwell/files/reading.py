@@ -9,15 +9,17 @@ import pyarrow.compute as pc
 from siftwell.errors import InputError
 from siftwell.files.columns import Column, id_column, text_column
 from siftwell.files.formats import read_file
-from siftwell.files.limits import TABLE_ROWS
+from siftwell.files.limits import MB, TABLE_ROWS
 from siftwell.files.options import ReadOptions
 from siftwell.files.request import ROW_COLUMN, Request
 from siftwell.files.sources import STANDARD_STREAM, expand
-from siftwell.records import result_schema, without_nul
+from siftwell.records import gathered, result_schema, without_nul
 
 FILE_COLUMN = "_file"
 _RESERVED = {*result_schema([]).names, "text", "final_label", FILE_COLUMN, ROW_COLUMN}
 _FEWEST_TO_JUDGE = 3
+# Each table is stored in a transaction of its own, whose cost should be small beside its rows'.
+_LOAD_BYTES = 6 * MB
 
 
 def read_reviews(
@@ -82,10 +84,10 @@ def _read_named(
 ) -> Iterator[pa.Table]:
     request = Request(columns, options, lambda note: notify(f"{name}: {note}"))
     rows = 0
-    for found in read_file(path, request):
-        if len(found) == 0:
-            continue
-        table = _completed(found, name, columns)
+    completed = (
+        _completed(found, name, columns) for found in filter(len, read_file(path, request))
+    )
+    for table in gathered(completed, _LOAD_BYTES):
         if rows == 0:
             _check_words(table, columns)
         rows += len(table)

@@ -20,6 +20,7 @@ from xlsxwriter.exceptions import FileCreateError
 from siftwell.errors import InputError
 from siftwell.files.sources import STANDARD_STREAM
 from siftwell.files.xlsx_writer import write_xlsx
+from siftwell.records import gathered
 
 _ROW_GROUP_BYTES = 16_000_000
 _FORMULA_START = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
@@ -97,17 +98,12 @@ def _format_of(path: str) -> str:
 
 
 def _write_parquet(tables: Iterable[pa.Table], schema: pa.Schema, stream: IO[bytes]) -> None:
+    # Ids and probabilities seldom repeat, so a dictionary of them would be built in vain.
+    repeating = [each.name for each in schema if each.name != "id" and each.type != pa.float64()]
     # A row group for each small batch would slow every later reader.
-    with pq.ParquetWriter(stream, schema, compression="zstd") as writer:
-        held, size = [], 0
-        for table in tables:
-            held.append(table)
-            size += table.nbytes
-            if size >= _ROW_GROUP_BYTES:
-                writer.write_table(pa.concat_tables(held))
-                held, size = [], 0
-        if held:
-            writer.write_table(pa.concat_tables(held))
+    with pq.ParquetWriter(stream, schema, compression="zstd", use_dictionary=repeating) as writer:
+        for table in gathered(tables, _ROW_GROUP_BYTES):
+            writer.write_table(table)
 
 
 def _write_jsonl(tables: Iterable[pa.Table], schema: pa.Schema, stream: IO[bytes]) -> None:

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -50,7 +49,9 @@ class Handout:
 
     def pages(self) -> Iterator[pa.Table]:
         """Tables of `SHEET`, most doubtful first."""
-        for page in map_ahead(partial(self.database.fetch, with_texts), self._taken(), threads=1):
+        for page in map_ahead(
+            lambda items: self.database.fetch(with_texts, items), self._taken(), threads=1
+        ):
             self.rows += len(page)
             yield _sheet_rows(page)
 

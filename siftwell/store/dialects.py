@@ -14,6 +14,10 @@ from siftwell.settings import Settings
 
 _Statement = TypeVar("_Statement")
 
+# An execution option: PostgreSQL sends numbers as they are, rather than spelled out.
+BINARY_RESULTS = "binary_results"
+
+_PSYCOPG_BINARY = 1
 _SQLITE_BUSY_SECONDS = 60
 _POSTGRESQL_SCHEMES = ("postgres", "postgresql", "postgresql+psycopg")
 # Without keepalives, a call to a server that has vanished waits for a quarter of an hour.
@@ -129,5 +133,10 @@ def _postgresql_engine(url: URL, settings: Settings) -> Engine:
         # Look-ups by key get cost estimates so high that compiling them outlasts running them.
         connection.execute("SET jit = off")
         connection.commit()
+
+    @event.listens_for(engine, "do_execute")
+    def ask_for_binary(cursor: Any, _statement: str, _parameters: Any, context: Any) -> None:
+        if context and context.execution_options.get(BINARY_RESULTS):
+            cursor.format = _PSYCOPG_BINARY
 
     return engine

@@ -73,4 +73,5 @@ def unscored_reviews(connection: Connection, job_number: int, first: int, last: 
         rest = np.setdiff1d(np.arange(first, last + 1), settled)
         wanted &= is_among(connection, reviews.c.position, rest.tolist())
     query = select(reviews.c.position, reviews.c.text).where(wanted)
-    return select_table(connection, query.order_by(reviews.c.position))
+    # Here, since the server would sort a large batch on its disk.
+    return select_table(connection, query).sort_by("position")

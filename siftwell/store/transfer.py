@@ -20,7 +20,7 @@ from sqlalchemy import (
 )
 
 from siftwell.store.copy_format import HEADER, TRAILER, binary_rows
-from siftwell.store.dialects import is_postgresql
+from siftwell.store.dialects import BINARY_RESULTS, is_postgresql
 
 _encode_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
@@ -74,7 +74,7 @@ def select_table(connection: Connection, query: Select[*tuple[Any, ...]]) -> pa.
         else field
         for field in schema
     ]
-    with connection.execute(query) as result:
+    with connection.execute(query, execution_options={BINARY_RESULTS: True}) as result:
         rows = pa.array(result.cursor.fetchall(), pa.struct(delivered))
     return pa.Table.from_struct_array(rows).cast(schema)
 

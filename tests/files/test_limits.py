@@ -70,4 +70,4 @@ def test_tables_are_bounded(read, row):
         tables = list(read_reviews([read.save(content)], ReadOptions(), print))
         assert sum(map(len, tables)) == count
         assert max(map(len, tables)) <= limits.TABLE_ROWS
-        assert max(table.nbytes for table in tables) <= 3 * limits.BLOCK_BYTES
+        assert max(table.nbytes for table in tables) <= 6 * limits.BLOCK_BYTES
