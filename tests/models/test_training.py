@@ -4,12 +4,15 @@ import random
 import numpy as np
 import pyarrow as pa
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 import siftwell
 from siftwell.errors import InputError
 from siftwell.models.examples import Examples, LabelledFile
+from siftwell.models.network import Network
 from siftwell.models.scanner import offsets_of
 from siftwell.models.training import loop
 from siftwell.models.training.cooccurrence import cooccurrence_vectors
@@ -56,6 +59,7 @@ def labels(scorer, *texts):
     ("preset", "changes"),
     [
         ("bilstm", {}),
+        ("bilstm", {"adversarial": 0.3}),
         ("rnn", {}),
         ("bilstm", {"cell": "gru", "tokens": "nltk", "mark_negation": True, "layers": 1}),
     ],
@@ -139,6 +143,34 @@ def test_an_interrupted_run_resumes_to_the_same_model(tmp_path, monkeypatch):
     assert not (tmp_path / "broken").exists()
     assert trained(tmp_path / "broken", reviews(), "lstm").bundle.hash == unbroken.bundle.hash
     assert 0 < steps[60] < 60
+
+
+def test_the_adversarial_pass_moves_each_row_equally_far_and_against_its_label(
+    tmp_path, monkeypatch
+):
+    passes, forward = [], Network.forward_fast
+
+    def watched(network, bucket, shift=0):
+        logits = forward(network, bucket, shift)
+        if network.training:
+            passes.append((bucket, shift, logits.detach()[:, 0].diff()[:, 0]))
+        return logits
+
+    monkeypatch.setattr(Network, "forward_fast", watched)
+    trained(
+        tmp_path / "model",
+        reviews({"awful": 1, "superb": 5}),
+        adversarial=0.3,
+        dropout=0,
+        word_dropout=0,
+    )
+    (_, _, plain), (bucket, shift, moved) = passes[-2:]
+    rows, _ = pad_packed_sequence(PackedSequence(shift, torch.from_numpy(bucket.batch_sizes)))
+    distances = rows.norm(dim=(0, 2)).numpy()
+    assert distances.min() > 0
+    assert distances.max() == pytest.approx(distances.min(), rel=1e-3)
+    # By now every row is right, so against its label is towards the other side.
+    assert (moved * plain.sign() < plain.abs()).all()
 
 
 def test_training_stops_when_validation_gets_worse(tmp_path):
