@@ -29,6 +29,8 @@ from siftwell.models.vocabulary import Sequences, Vocabulary
 from siftwell.records import ReviewReason, RowError, check_threshold
 
 _FEWEST_BUCKET_TOKENS = 1024
+# One bucket at a time, since its budget is this process's whole share of the card's memory.
+_CARD_TURN = Lock()
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,6 @@ class Scorer:
             vocabulary = beside.submit(Vocabulary, bundle.words())
             self.engine = choose_engine(self.network, self.device)
         self.vocabulary = vocabulary.result()
-        self._turn = Lock()
 
     def score(
         self, texts: Texts, ids: Texts | None = None, threshold: float | None = None
@@ -103,12 +104,11 @@ class Scorer:
 
         def compute(rows: NDArray[np.int64]) -> None:
             bucket = pack(sequences, rows)
-            # One at a time on a card, since a bucket's budget is its share of the memory.
-            with nullcontext() if self.engine.runs_side_by_side else self._turn:
+            with _CARD_TURN if self.device.type == "cuda" else nullcontext():
                 logits[rows] = self.engine.logits(bucket)
 
         while True:
-            buckets = self._plan(sequences)
+            budget, buckets = self.engine.max_tokens, self._plan(sequences)
             try:
                 if self.engine.runs_side_by_side and min(self.threads, len(buckets)) > 1:
                     with ThreadPoolExecutor(self.threads) as pool:
@@ -117,9 +117,10 @@ class Scorer:
                     list(map(compute, buckets))
                 return logits
             except torch.OutOfMemoryError as error:
-                if self.engine.max_tokens <= _FEWEST_BUCKET_TOKENS:
+                if budget <= _FEWEST_BUCKET_TOKENS:
                     raise DeviceError(f"{self.device} is out of memory. Free some.") from error
-                self.engine.max_tokens //= 2
+                # Another thread may have met the same shortage, and halved it already.
+                self.engine.max_tokens = min(self.engine.max_tokens, budget // 2)
             except torch.AcceleratorError as error:
                 raise DeviceError(f"{self.device} has failed. Start the process again.") from error
 

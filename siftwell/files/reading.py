@@ -1,6 +1,7 @@
 """The one way in: any number of review files as a stream of tables of strings."""
 
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -87,7 +88,8 @@ def _read_named(
     completed = (
         _completed(found, name, columns) for found in filter(len, read_file(path, request))
     )
-    for table in gathered(completed, _LOAD_BYTES):
+    # A pipe may be slow, and a load that stores nothing for long is given up.
+    for table in gathered(completed, _LOAD_BYTES if Path(path).is_file() else 0):
         if rows == 0:
             _check_words(table, columns)
         rows += len(table)

@@ -49,9 +49,8 @@ class Handout:
 
     def pages(self) -> Iterator[pa.Table]:
         """Tables of `SHEET`, most doubtful first."""
-        for page in map_ahead(
-            lambda items: self.database.fetch(with_texts, items), self._taken(), threads=1
-        ):
+        pages = map_ahead(lambda items: self.database.fetch(with_texts, items), self._taken(), 1)
+        for page in filter(len, pages):
             self.rows += len(page)
             yield _sheet_rows(page)
 

@@ -148,7 +148,7 @@ def _adding_items(connection: Connection) -> Insert:
 
 @built_once
 def _adding_texts(connection: Connection) -> Insert:
-    """After the items, whose locks keep `erase` from taking a text that is found here."""
+    """After the items, so that `erase` cannot leave a new item without its text."""
     entries = review_entries.c
     text = _of_review(reviews.c.text, review_entries)
     rows = select(entries.item, text).where(_in_batch(review_entries), text.is_not(None))

@@ -3,12 +3,15 @@ import io
 import json
 import socket
 import tempfile
+from dataclasses import fields
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from siftwell.api import limits
+from siftwell.api.job_routes import UploadOptions
+from siftwell.files import ReadOptions
 from tests.api.conftest import refusal
 from tests.servers import wait_until
 from tests.service.rig import reviews
@@ -103,3 +106,7 @@ def test_a_body_is_refused_before_it_is_sent(api, monkeypatch):
         assert answer_to_headers(path, "wrong", 1_000) == "unauthorized"
     monkeypatch.setattr(limits, "SILENCE_SECONDS", 0.05)
     assert answer_to_headers(UPLOAD, api.token, 1_000) == "timeout"
+
+
+def test_an_upload_takes_every_option_of_the_file_reader():
+    assert {option.name for option in fields(ReadOptions)} <= set(UploadOptions.model_fields)

@@ -1,3 +1,4 @@
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -200,3 +201,8 @@ def test_the_shipped_stars_model_orders_praise_above_blame():
     scorer = siftwell.load("stars", "cpu")
     assert column(scorer.score([PRAISE, BLAME]), "label") == ["5", "1"]
     assert scorer.engine.name.startswith("cpu-")
+
+
+def test_a_scorer_can_be_sent_to_another_process():
+    scorer = siftwell.load(device="cpu")
+    assert pickle.loads(pickle.dumps(scorer)).score(["Fine."]) == scorer.score(["Fine."])

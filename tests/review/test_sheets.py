@@ -1,5 +1,6 @@
 import csv
 import json
+from itertools import count
 from xml.etree import ElementTree
 
 import openpyxl
@@ -13,6 +14,8 @@ from siftwell.cli.labelled_files import read_labelled
 from siftwell.errors import ConflictError, InputError
 from siftwell.files import ReadOptions
 from siftwell.review.items import item_id_of, item_with_id
+from siftwell.store import review_holds
+from siftwell.store.review_removal import forget_rows
 from tests.review.conftest import label, opposite
 from tests.service.rig import reviews
 
@@ -214,3 +217,20 @@ def test_the_commands_close_the_loop(queue, siftwell):
     siftwell("review", "verdicts", "-o", out)
     [labelled] = read_labelled([str(out)], ReadOptions(), None)
     assert {row["text"]: row["label"] for row in labelled.rows.to_pylist()} == judged
+
+
+def test_items_erased_during_an_export_are_left_out_of_it(local_queue, monkeypatch):
+    job = local_queue.score(reviews(3))
+    take, pages = review_holds.take_for_export, count()
+
+    def take_then_erase(connection, *arguments, **options):
+        page = take(connection, *arguments, **options)
+        if next(pages) == 1:
+            erased = f"SELECT position FROM review_entries WHERE item = {page['item'][0]}"
+            forget_rows(connection, job.number, connection.exec_driver_sql(erased).scalars().all())
+        return page
+
+    monkeypatch.setattr("siftwell.review.handout._PAGE_ROWS", 1)
+    monkeypatch.setattr(review_holds, "take_for_export", take_then_erase)
+    assert len(json.loads(local_queue.write("tasks.json").read_bytes())) == 2
+    assert local_queue.counts() == (0, 2, 0)
