@@ -13,7 +13,7 @@ from llvmlite import ir
 from torch.nn.utils.rnn import pack_sequence
 
 from siftwell.models.engines.cpu import CpuEngine
-from siftwell.models.engines.instructions import INSTRUCTION_SETS, NATIVE, PORTABLE
+from siftwell.models.engines.instructions import INSTRUCTION_SETS, PORTABLE
 from siftwell.models.engines.products import ZERO, quantise, tile_product
 from siftwell.models.engines.selection import choose_engine
 from siftwell.models.manifest import NetworkSettings
@@ -100,11 +100,14 @@ def compiled_product(instructions):
     return numba.njit(lambda inputs, weights, starts, sums: multiply(inputs, weights, starts, sums))
 
 
-# The third checks the widest layout on any CPU, with plain arithmetic for its one instruction.
+RUNNABLE = [
+    found for name, found in INSTRUCTION_SETS.items() if llvm.get_host_cpu_features().get(name)
+]
+# This checks the widest layout on any CPU, with plain arithmetic for its one instruction.
 WIDE = replace(INSTRUCTION_SETS["avx512vnni"], accumulate=PORTABLE.accumulate)
 
 
-@pytest.mark.parametrize("instructions", [NATIVE, PORTABLE, WIDE], ids=lambda found: found.name)
+@pytest.mark.parametrize("instructions", [*RUNNABLE, PORTABLE, WIDE], ids=lambda found: found.name)
 def test_products_are_exact_even_for_the_worst_states(instructions):
     random = np.random.default_rng(0)
     scale = instructions.state_scale
