@@ -51,14 +51,18 @@ _BLAME = (
 )
 
 
+def sentences_of(review: Row) -> list[str]:
+    parts = _SENTENCE_END.split(str(review["text"]))
+    return [part.strip() for part in parts if 3 <= len(part.split()) <= 30]
+
+
 def sentences(reviews: list[Row]) -> list[Row]:
     """The sentences of one- and five-star reviews, or of labelled ones that have no stars."""
     return [
-        {"text": sentence.strip(), "label": review["label"]}
+        {"text": sentence, "label": review["label"]}
         for review in reviews
         if review["stars"] in (1, 5, None) and review["label"] is not None
-        for sentence in _SENTENCE_END.split(str(review["text"]))
-        if 3 <= len(sentence.split()) <= 30
+        for sentence in sentences_of(review)
     ]
 
 

@@ -8,7 +8,7 @@ import click
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from recipes import derived_rows
+from recipes import derived_rows, taught_rows
 from recipes.data import LEFT_OUT, Row, read_rows, written_rows
 from recipes.word_vectors import write_word_vectors
 from siftwell.cli.train import train
@@ -22,6 +22,7 @@ _LONG = ("imdb", "amazon24", "amazon_blitzer", "amazon_stars", "tripadvisor_vega
 _SHORT = ("womens_clothing", "yelp_chain", "apps_threads", "apps_appstore", "cebab", "sst5")
 _ALL = (*_LONG, *_SHORT, "sst_phrases", "imdb_cad")
 STAR_SETS = ("amazon_stars", "tripadvisor_vegas", "flipkart", *_SHORT)
+_DEV = ("amazon24_dev", "sst2_dev")
 _SENTENCES = {
     "amazon24": 70_000,
     "amazon_blitzer": 14_000,
@@ -32,7 +33,11 @@ _SENTENCES = {
 }
 
 
-def base_sets(data: Path, draw: random.Random) -> tuple[Sets, Sets]:
+def base_sets(data: Path, _work: Path, draw: random.Random) -> tuple[Sets, Sets]:
+    return _drawn_sets(data, draw), _validation(data, draw, *_DEV)
+
+
+def _drawn_sets(data: Path, draw: random.Random) -> Sets:
     sets = {name: read_rows(data, f"{name}_train") for name in _ALL}
     cut = {name: derived_rows.sentences(sets[name]) for name in _SENTENCES}
     phrases = sets.pop("sst_phrases")
@@ -48,22 +53,39 @@ def base_sets(data: Path, draw: random.Random) -> tuple[Sets, Sets]:
     every_sentence = [row for rows in cut.values() for row in rows]
     sets["reworded"] = list(derived_rows.reworded(every_sentence, 24_000, draw))
     sets["emoji"] = list(derived_rows.with_emoji(neutral, draw))
-    return sets, _validation(data, draw, "amazon24_dev", "sst2_dev")
+    return sets
 
 
-def default_sets(data: Path, draw: random.Random) -> tuple[Sets, Sets]:
+def middle_sets(data: Path, _work: Path, draw: random.Random) -> tuple[Sets, Sets]:
     """A second pass over most of the base model's rows, now with the written sentences."""
-    # Another draw, so that the sentences cut from reviews are not those that it has read.
-    sets, _ = base_sets(data, random.Random(1))
+    sets = _replayed(data, draw, seed=1, long_share=0.7) | {"written": written_rows() * 3}
+    return _as_others_spell(data, sets, draw)
+
+
+def default_sets(data: Path, work: Path, draw: random.Random) -> tuple[Sets, Sets]:
+    """A third pass, in which a sentence has the teacher's label instead of its review's."""
+    sets = _replayed(data, draw, seed=2, long_share=0.45) | {"written": written_rows() * 2}
+    for name in taught_rows.SENTENCES:
+        taught = taught_rows.taught_sentences(name, data, work, student=work / "base")
+        sets[f"{name}_sentences"] = taught * 2
+    return _as_others_spell(data, sets, draw)
+
+
+def _replayed(data: Path, draw: random.Random, seed: int, long_share: float) -> Sets:
+    """Without whole reviews, a pass over sentences makes the model worse at them."""
+    sets = _drawn_sets(data, random.Random(seed))
     for name in ("imdb", "amazon24", "tripadvisor_vegas"):
-        sets[name] = draw.sample(sets[name], round(0.7 * len(sets[name])))
-    sets["written"] = written_rows() * 3
-    validation = _validation(data, draw, "amazon24_dev", "sst2_dev")
+        sets[name] = draw.sample(sets[name], round(long_share * len(sets[name])))
+    return sets
+
+
+def _as_others_spell(data: Path, sets: Sets, draw: random.Random) -> tuple[Sets, Sets]:
+    validation = _validation(data, draw, *_DEV)
     split = derived_rows.with_split_contractions
     return {name: split(rows, 0.15, draw) for name, rows in sets.items()}, validation
 
 
-def stars_sets(data: Path, draw: random.Random) -> tuple[Sets, Sets]:
+def stars_sets(data: Path, _work: Path, draw: random.Random) -> tuple[Sets, Sets]:
     sets = {name: read_rows(data, f"{name}_train") for name in (*STAR_SETS, "sst_phrases")}
     # The default model, which this one starts from, has read all of them already.
     sizes = {"amazon_stars": 6_000, "flipkart": 20_000, "sst_phrases": 40_000}
@@ -71,7 +93,7 @@ def stars_sets(data: Path, draw: random.Random) -> tuple[Sets, Sets]:
     return sets, _validation(data, draw, "sst5_dev")
 
 
-def aspects_sets(data: Path, draw: random.Random) -> tuple[Sets, Sets]:
+def aspects_sets(data: Path, _work: Path, draw: random.Random) -> tuple[Sets, Sets]:
     def read(name: str) -> list[Row]:
         rows = read_rows(data, name)
         # The two sets spell this aspect differently.
@@ -86,18 +108,21 @@ def aspects_sets(data: Path, draw: random.Random) -> tuple[Sets, Sets]:
     return training, {name: read(f"{name}_dev") for name in names}
 
 
+_STARTS_FROM = {"middle": "base", "default": "middle"}
+# Validation includes single sentences. Its 3.2% is under 2.5% on the sets left out whole.
+_LATER_PASS = (
+    "--epochs 1 --balance 0.9 --learning-rate 2e-3 --adversarial 0.3 --crop 0.3 "
+    "--patience 100 --target-error 0.032"
+)
 _FROM_DEFAULT = "--from default --min-count 5"
-RECIPES: dict[str, tuple[Callable[[Path, random.Random], tuple[Sets, Sets]], str]] = {
+RECIPES: dict[str, tuple[Callable[[Path, Path, random.Random], tuple[Sets, Sets]], str]] = {
     "base": (
         base_sets,
         "--epochs 1 --balance 0.9 --dropout 0.15 --word-dropout 0.05 --crop 0 --patience 100",
     ),
-    # Validation includes single sentences. Its 3.2% is under 2.5% on the sets left out whole.
-    "default": (
-        default_sets,
-        "--epochs 1 --balance 0.9 --learning-rate 2e-3 --adversarial 0.3 --crop 0.3 "
-        "--min-count 10 --patience 100 --target-error 0.032",
-    ),
+    "middle": (middle_sets, f"{_LATER_PASS} --min-count 10"),
+    # No new words, for which 12 MB have no room.
+    "default": (default_sets, f"{_LATER_PASS} --min-count 1000"),
     "stars": (stars_sets, f"--preset stars --epochs 1 --learning-rate 2e-3 {_FROM_DEFAULT}"),
     "aspects": (
         aspects_sets,
@@ -109,14 +134,14 @@ RECIPES: dict[str, tuple[Callable[[Path, random.Random], tuple[Sets, Sets]], str
 def training_arguments(name: str, data: Path, work: Path) -> list[str]:
     """Write a recipe's rows under `work`, and give the arguments that train on them."""
     gather, options = RECIPES[name]
-    training, validation = gather(data, random.Random(0))
+    training, validation = gather(data, work, random.Random(0))
     arguments = _write(training, work / f"{name}-training")
     for path in _write(validation, work / f"{name}-validation"):
         arguments += ["--validation", path]
     if name == "base":
         arguments += ["--vectors", str(_word_vectors(data, work / "vectors.txt"))]
-    if name == "default":
-        arguments += ["--from", str(work / "base")]
+    if name in _STARTS_FROM:
+        arguments += ["--from", str(work / _STARTS_FROM[name])]
     return [*arguments, *options.split()]
 
 
@@ -126,10 +151,14 @@ def training_arguments(name: str, data: Path, work: Path) -> list[str]:
 @click.argument("work", type=click.Path(path_type=Path))
 def rebuild(name: str, data: Path, work: Path) -> None:
     """Train the bundle NAME on the sets in DATA, into WORK/NAME. An interrupted run resumes."""
-    needs_base = name == "default" and not (work / "base").exists()
-    for stage in ("base", name) if needs_base else (name,):
-        arguments = [*training_arguments(stage, data, work), "-o", str(work / stage)]
-        train.main(arguments, standalone_mode=False)
+    _build(name, data, work)
+
+
+def _build(name: str, data: Path, work: Path) -> None:
+    if (earlier := _STARTS_FROM.get(name)) and not (work / earlier).exists():
+        _build(earlier, data, work)
+    arguments = [*training_arguments(name, data, work), "-o", str(work / name)]
+    train.main(arguments, standalone_mode=False)
 
 
 def _validation(data: Path, draw: random.Random, *others: str) -> Sets:
