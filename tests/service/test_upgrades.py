@@ -4,9 +4,11 @@ import pyarrow.parquet as pq
 import pytest
 from sqlalchemy import text
 
+from siftwell.errors import ConflictError
 from siftwell.review.export import export_queue
 from siftwell.review.training_data import labelled_reviews
 from siftwell.scheduler.service import Service
+from siftwell.settings import read_settings
 from siftwell.store import migrations
 from siftwell.store.dialects import make_engine
 from siftwell.store.review_queue import EVERYTHING
@@ -44,3 +46,16 @@ def test_waiting_items_keep_their_texts_and_order(from_schema_0006, tmp_path):
 def test_judged_items_keep_their_texts_and_verdicts(from_schema_0006):
     (judged,) = labelled_reviews(from_schema_0006, EVERYTHING)
     assert judged.select(["text", "label"]).to_pylist() == [{"text": "judged", "label": "negative"}]
+
+
+def test_a_view_on_the_moved_column_is_named_and_nothing_is_lost(from_schema_0006):
+    engine = make_engine(read_settings())
+    with engine.begin() as connection:
+        connection.execute(text("CREATE VIEW mine AS SELECT item, text FROM review_items"))
+    with pytest.raises(ConflictError, match="the view mine reads"):
+        from_schema_0006.read()
+    with engine.begin() as connection:
+        connection.execute(text("DROP VIEW mine"))
+    engine.dispose()
+    (judged,) = labelled_reviews(from_schema_0006, EVERYTHING)
+    assert judged["text"].to_pylist() == ["judged"]

@@ -1,7 +1,11 @@
 """The queue's texts in a table of their own, and reviews stored uncompressed."""
 
+import re
+
 import sqlalchemy as sa
 from alembic import op
+
+from siftwell.errors import ConflictError
 
 revision = "0007"
 down_revision = "0006"
@@ -21,7 +25,15 @@ def upgrade() -> None:
         # An item that came between the copy and the drop would lose its text.
         op.execute("LOCK TABLE review_items")
     op.execute("INSERT INTO review_texts (item, text) SELECT item, text FROM review_items")
-    op.drop_column("review_items", "text")
+    try:
+        op.drop_column("review_items", "text")
+    except sa.exc.DBAPIError as error:
+        if not (view := re.search(r"\bview (\S+)", str(error.orig))):
+            raise
+        raise ConflictError(
+            f"The upgrade moves review_items.text, which the view {view[1]} reads. Drop that "
+            "view, try again, and then create it anew on review_texts."
+        ) from None
     if is_postgresql:
         # A dropped column stays on disk until its table is rewritten.
         op.execute("CLUSTER review_items USING review_items_pkey")
