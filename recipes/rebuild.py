@@ -114,15 +114,16 @@ _LATER_PASS = (
     "--epochs 1 --balance 0.9 --learning-rate 2e-3 --adversarial 0.3 --crop 0.3 "
     "--patience 100 --target-error 0.032"
 )
-_FROM_DEFAULT = "--from default --min-count 5"
+# 12 MB have no room for more words than the middle stage knows.
+_NO_NEW_WORDS = "--min-count 1000"
+_FROM_DEFAULT = f"--from default {_NO_NEW_WORDS}"
 RECIPES: dict[str, tuple[Callable[[Path, Path, random.Random], tuple[Sets, Sets]], str]] = {
     "base": (
         base_sets,
         "--epochs 1 --balance 0.9 --dropout 0.15 --word-dropout 0.05 --crop 0 --patience 100",
     ),
     "middle": (middle_sets, f"{_LATER_PASS} --min-count 10"),
-    # No new words, for which 12 MB have no room.
-    "default": (default_sets, f"{_LATER_PASS} --min-count 1000"),
+    "default": (default_sets, f"{_LATER_PASS} {_NO_NEW_WORDS}"),
     "stars": (stars_sets, f"--preset stars --epochs 1 --learning-rate 2e-3 {_FROM_DEFAULT}"),
     "aspects": (
         aspects_sets,
