@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _MODULES = {"lstm": nn.LSTM, "gru": nn.GRU, "rnn": nn.RNN}
 _OPERATORS = {"lstm": "lstm", "gru": "gru", "rnn": "rnn_tanh"}
 # About where the thresholds between stars end up. Short runs cannot move them far.
-_USUAL_GAP = 2.0
+_USUAL_GAP = 1.3
 _HAS_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 

@@ -86,9 +86,10 @@ def _as_others_spell(data: Path, sets: Sets, draw: random.Random) -> tuple[Sets,
 
 
 def stars_sets(data: Path, _work: Path, draw: random.Random) -> tuple[Sets, Sets]:
-    sets = {name: read_rows(data, f"{name}_train") for name in (*STAR_SETS, "sst_phrases")}
+    # Not SST's phrases: so many are neutral that they push the shared thresholds apart.
+    sets = {name: read_rows(data, f"{name}_train") for name in STAR_SETS}
     # The default model, which this one starts from, has read all of them already.
-    sizes = {"amazon_stars": 6_000, "flipkart": 20_000, "sst_phrases": 40_000}
+    sizes = {"amazon_stars": 6_000, "flipkart": 20_000}
     sets = {n: draw.sample(rows, min(len(rows), sizes.get(n, 11_000))) for n, rows in sets.items()}
     return sets, _validation(data, draw, "sst5_dev")
 
@@ -124,7 +125,7 @@ RECIPES: dict[str, tuple[Callable[[Path, Path, random.Random], tuple[Sets, Sets]
     ),
     "middle": (middle_sets, f"{_LATER_PASS} --min-count 10"),
     "default": (default_sets, f"{_LATER_PASS} {_NO_NEW_WORDS}"),
-    "stars": (stars_sets, f"--preset stars --epochs 1 --learning-rate 2e-3 {_FROM_DEFAULT}"),
+    "stars": (stars_sets, f"--preset stars --epochs 1 --learning-rate 4e-3 {_FROM_DEFAULT}"),
     "aspects": (
         aspects_sets,
         f"--preset aspects --epochs 5 --learning-rate 6e-3 --dropout 0.3 {_FROM_DEFAULT}",
