@@ -114,7 +114,7 @@ def show(path: str, speed: float, remark: str = "") -> None:
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
-@click.option("--rows", default=200_000, help="For `score`. The other paths take a share of it.")
+@click.option("--rows", default=800_000, help="For `score`. The other paths take a share of it.")
 @click.option("--only", type=click.Choice(["score", "workers", "idle"]))
 def main(data: Path, rows: int, only: str | None) -> None:
     if only in (None, "score"):

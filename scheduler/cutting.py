@@ -5,8 +5,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-# About half a second for a core; for a GPU, enough reviews to fill it, and to outweigh a claim.
-CPU_BATCH_BYTES, GPU_BATCH_BYTES = 500_000, 8_000_000
+# Enough to outweigh a claim. A small job may wait for one, which takes a slow core a second.
+CPU_BATCH_BYTES = 1_000_000
+# Nothing waits behind a local job, and its batches are shared among the cores.
+LOCAL_BATCH_BYTES = 2_000_000
+# Enough reviews to fill a card.
+GPU_BATCH_BYTES = 8_000_000
 # What storing a row costs, in bytes of text to score. It also bounds a batch of empty reviews.
 ROW_BYTES = 64
 # What passing over a row that has its outcome costs. It bounds the range of a sparse batch.

@@ -17,7 +17,12 @@ from siftwell.errors import ConflictError, InputError, SiftwellError, Unavailabl
 from siftwell.models.bundle import Bundle
 from siftwell.records import check_threshold, storable
 from siftwell.scheduler.bundles import resolve_bundle
-from siftwell.scheduler.cutting import CPU_BATCH_BYTES, GPU_BATCH_BYTES, BatchCutter
+from siftwell.scheduler.cutting import (
+    CPU_BATCH_BYTES,
+    GPU_BATCH_BYTES,
+    LOCAL_BATCH_BYTES,
+    BatchCutter,
+)
 from siftwell.scheduler.dispatch import dispatch
 from siftwell.scheduler.service import Service
 from siftwell.store import jobs
@@ -155,10 +160,10 @@ def _batch_bytes(service: Service, request: JobRequest) -> int:
     if request.local:
         from siftwell.models.devices import gpu_count  # It loads torch, as scoring soon will.
 
-        on_gpus = request.device != "cpu" and gpu_count() > 0
-    else:
-        on_gpus = {worker.device for worker in service.database.fetch(live_workers)} == {"cuda"}
-    return GPU_BATCH_BYTES if on_gpus else CPU_BATCH_BYTES
+        on_gpu = request.device != "cpu" and gpu_count() > 0
+        return GPU_BATCH_BYTES if on_gpu else LOCAL_BATCH_BYTES
+    devices = {worker.device for worker in service.database.fetch(live_workers)}
+    return GPU_BATCH_BYTES if devices == {"cuda"} else CPU_BATCH_BYTES
 
 
 def _load(service: Service, job: Job, stream: Iterable[pa.Table], batch_bytes: int) -> BatchCutter:
