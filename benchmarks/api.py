@@ -21,14 +21,13 @@ from sqlalchemy import update
 from benchmarks.reading import generate
 from benchmarks.rigs import throwaway_service
 from siftwell import Client
-from siftwell.scheduler.service import Service
-from siftwell.store import jobs
-from siftwell.store.batches import closed
-from siftwell.store.reviews import add_rows
-from siftwell.store.tables.jobs import batches
-from siftwell.store.tables.reviews import scores
-from siftwell.store.tokens import Role, create_token
-from tests.servers import wait_until
+from siftwell.service import Service
+from siftwell.store.access.tokens import Role, create_token
+from siftwell.store.jobs import jobs
+from siftwell.store.jobs.batches import closed
+from siftwell.store.jobs.input_rows import add_rows
+from siftwell.store.jobs.tables import batches, scores
+from tests.support.servers import wait_until
 
 SMALL_SUBMITS = 50
 CHUNK_ROWS = 100_000

@@ -15,9 +15,9 @@ from pathlib import Path
 import click
 
 from benchmarks.rigs import throwaway_service
-from siftwell.scheduler.cutting import ROW_BYTES
-from tests.service.cluster import HASTY_SETTINGS, Cluster
-from tests.service.faults import FAULTS
+from siftwell.scheduler.batching import ROW_BYTES
+from tests.support.cluster import HASTY_SETTINGS, Cluster
+from tests.support.faults import FAULTS
 
 BATCHES_PER_FAULT = 10
 REVIEW_BYTES = len("review 123456")

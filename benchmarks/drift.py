@@ -22,13 +22,13 @@ from sqlalchemy import update
 
 from recipes.data import read_rows
 from siftwell.files import ReadOptions, read_reviews
-from siftwell.review.drift.report import drift_report
-from siftwell.review.drift.shifts import FEWEST_REVIEWS
-from siftwell.review.drift.watch import watch_drift
-from siftwell.scheduler.service import Service
+from siftwell.insight.drift.report import drift_report
+from siftwell.insight.drift.shifts import FEWEST_REVIEWS
+from siftwell.insight.drift.watch import watch_drift
 from siftwell.scheduler.submit import JobRequest, submit_job
+from siftwell.service import Service
 from siftwell.settings import Settings
-from siftwell.store.tables.jobs import jobs
+from siftwell.store.jobs.tables import jobs
 from siftwell.worker.local import score_locally
 
 HOTELS = "tripadvisor_vegas"

@@ -23,11 +23,11 @@ from torch import nn
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 from siftwell.models.engines.gpu import GpuEngine
-from siftwell.models.markup import strip_markup
 from siftwell.models.network import Network
 from siftwell.models.packing import Bucket, pack, plan_buckets
-from siftwell.models.scanner import offsets_of, scan
-from siftwell.models.vocabulary import Sequences, Vocabulary
+from siftwell.models.text.markup import strip_markup
+from siftwell.models.text.scanner import offsets_of, scan
+from siftwell.models.text.vocabulary import Sequences, Vocabulary
 
 BUNDLE = Path(__file__).parents[1] / "models" / "shipped" / "default"
 BUCKET_ROWS = (128, 512, 2048, 8192, 32768)

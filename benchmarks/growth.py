@@ -18,8 +18,8 @@ import pyarrow.compute as pc
 from benchmarks.rigs import IDLE_ENGINE, medium_reviews, throwaway_service
 from benchmarks.timing import seconds_of
 from siftwell.models.devices import core_count
-from tests.servers import wait_until
-from tests.service.rig import Rig
+from tests.support.rig import Rig
+from tests.support.servers import wait_until
 
 JOB_ROWS = 100_000
 FILLER_ROWS = 1_000_000

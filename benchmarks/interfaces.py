@@ -23,9 +23,9 @@ import siftwell
 from benchmarks.rigs import run_command, throwaway_service
 from benchmarks.timing import seconds_of
 from siftwell.models.devices import core_count
-from siftwell.store.tokens import Role, create_token
-from tests.servers import wait_until
-from tests.service.rig import Rig
+from siftwell.store.access.tokens import Role, create_token
+from tests.support.rig import Rig
+from tests.support.servers import wait_until
 
 # Small inputs are timed this many times, for the median.
 REPEATS = 5

@@ -16,8 +16,8 @@ import numpy as np
 
 from benchmarks.rigs import medium_reviews, throwaway_service, write_reviews
 from siftwell.models.devices import core_count
-from tests.servers import wait_until
-from tests.service.rig import Rig
+from tests.support.rig import Rig
+from tests.support.servers import wait_until
 
 SMALL_JOB = 20
 WARM_UP_JOBS = 10

@@ -25,9 +25,9 @@ from benchmarks.rigs import (
     write_reviews,
 )
 from siftwell.models.bundle import find_bundle
-from siftwell.scheduler.cutting import GPU_BATCH_BYTES
-from siftwell.store.timings import stage_seconds
-from tests.servers import CHECKOUT, wait_until
+from siftwell.scheduler.batching import GPU_BATCH_BYTES
+from siftwell.store.jobs.metrics import stage_seconds
+from tests.support.servers import CHECKOUT, wait_until
 
 WORKERS = 2
 TEXTBOOK_MESSAGE_ROWS = 256

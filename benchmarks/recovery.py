@@ -13,8 +13,8 @@ from concurrent.futures import ProcessPoolExecutor
 import click
 
 from benchmarks.rigs import throwaway_service
-from tests.service import faults
-from tests.service.cluster import Cluster
+from tests.support import faults
+from tests.support.cluster import Cluster
 
 TARGET_SECONDS = 90
 # Enough for several batches of the default size, so that the fault leaves work to do.

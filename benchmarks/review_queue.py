@@ -13,12 +13,12 @@ import click
 from benchmarks.rigs import throwaway_service
 from benchmarks.timing import seconds_of
 from siftwell.api.pages.overview import render_overview
+from siftwell.insight.drift.watch import watch_drift
 from siftwell.review.desk import give_verdict, take_items
-from siftwell.review.drift.watch import watch_drift
 from siftwell.review.status import queue_status
-from siftwell.store.review_intake import queue_reviews
-from siftwell.store.review_queue import Selection
-from tests.service.rig import Rig
+from siftwell.store.review.intake import queue_reviews
+from siftwell.store.review.selection import Selection
+from tests.support.rig import Rig
 
 JOBS = 5
 FLAGGED_ONE_IN = 10

@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from tests.servers import CHECKOUT, PostgresServer, RedisServer
-from tests.service.rig import Rig
+from tests.support.rig import Rig
+from tests.support.servers import CHECKOUT, PostgresServer, RedisServer
 
 IDLE_ENGINE = {"PYTHONPATH": f"{CHECKOUT}{os.pathsep}{CHECKOUT / 'benchmarks/idle_engine'}"}
 _LOG_LINES_SHOWN = 40

@@ -15,9 +15,8 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
 
 from benchmarks.peers import textbook_loop
 from siftwell.models.bundle import find_bundle
-from siftwell.models.loading import load_network
-from siftwell.models.network import Network
-from siftwell.models.vocabulary import UNKNOWN, Vocabulary
+from siftwell.models.network import Network, load_network
+from siftwell.models.text.vocabulary import UNKNOWN, Vocabulary
 
 app = Celery("textbook", broker=os.environ["SIFTWELL_BROKER_URL"])
 

@@ -14,11 +14,11 @@ import torch
 
 from benchmarks.peers import textbook_logits
 from siftwell.models.bundle import find_bundle
-from siftwell.models.loading import load_network
-from siftwell.models.tokenizer import tokenize
+from siftwell.models.network import load_network
+from siftwell.models.text.tokenizer import tokenize
+from siftwell.models.text.vocabulary import Vocabulary
 from siftwell.models.training.loop import Encoded, fit
 from siftwell.models.training.presets import customise
-from siftwell.models.vocabulary import Vocabulary
 
 ROWS = {"yelp_chain": 2_000}
 TEXTBOOK_BATCHES = 1

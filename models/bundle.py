@@ -61,8 +61,8 @@ def build_bundle(
         WEIGHTS: safetensors.numpy.save(halved),
     }
     checksums = {name: _sha256(content) for name, content in files.items()}
-    sealed = manifest.model_copy(update={"checksums": checksums})
-    return parse_bundle({MANIFEST: sealed.model_dump_json(indent=1).encode(), **files})
+    summed = manifest.model_copy(update={"checksums": checksums})
+    return parse_bundle({MANIFEST: summed.model_dump_json(indent=1).encode(), **files})
 
 
 def parse_bundle(files: Mapping[str, bytes]) -> Bundle:

@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from pydantic import ValidationError
+from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
+from siftwell.models.bundle import VOCABULARY, WEIGHTS, Bundle, damaged
 from siftwell.models.packing import Bucket
 
 if TYPE_CHECKING:
@@ -177,3 +180,21 @@ def log_probabilities(logits: Tensor, settings: NetworkSettings) -> Tensor:
     below = functional.pad(functional.logsigmoid(-logits), (0, 1))
     gaps = (-logits.diff(dim=-1)).clamp(min=1e-6)
     return above + below + functional.pad((-(-gaps).expm1()).log(), (1, 1))
+
+
+def load_network(bundle: Bundle) -> Network:
+    try:
+        words = len(bundle.words()) + 1
+        weights = {name: torch.tensor(values).float() for name, values in bundle.weights().items()}
+    except (ValidationError, SafetensorError) as error:
+        raise damaged(f"{VOCABULARY} or {WEIGHTS} cannot be parsed") from error
+    if not all(values.isfinite().all() for values in weights.values()):
+        raise damaged(f"{WEIGHTS} holds values that are not numbers")
+    # Building a network draws random weights, which must not disturb the caller's own seed.
+    with torch.random.fork_rng(devices=[]):
+        network = Network(bundle.manifest.network, bundle.manifest.task, words)
+    try:
+        network.load_state_dict(weights)
+    except RuntimeError as error:
+        raise damaged(f"{WEIGHTS} does not match its vocabulary or network settings") from error
+    return network.eval().requires_grad_(False)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from siftwell.models.compiling import compiled
-from siftwell.models.vocabulary import Sequences
+from siftwell.models.text.vocabulary import Sequences
 
 
 @dataclass(frozen=True)

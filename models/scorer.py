@@ -17,15 +17,14 @@ from siftwell.models.bundle import Bundle
 from siftwell.models.columns import model_columns
 from siftwell.models.devices import choose_device, core_count
 from siftwell.models.engines.selection import choose_engine
-from siftwell.models.familiarity import find_unfamiliar, is_word
-from siftwell.models.inputs import Texts, are_too_long, as_ids, as_texts, slices_by_volume
-from siftwell.models.loading import load_network
 from siftwell.models.manifest import Manifest
-from siftwell.models.network import log_probabilities
+from siftwell.models.network import load_network, log_probabilities
 from siftwell.models.packing import pack, plan_buckets
-from siftwell.models.scanner import Tokens
-from siftwell.models.tokenizer import tokenize
-from siftwell.models.vocabulary import Sequences, Vocabulary
+from siftwell.models.text.familiarity import find_unfamiliar, is_word
+from siftwell.models.text.inputs import Texts, are_too_long, as_ids, as_texts, slices_by_volume
+from siftwell.models.text.scanner import Tokens
+from siftwell.models.text.tokenizer import tokenize
+from siftwell.models.text.vocabulary import Sequences, Vocabulary
 from siftwell.records import ReviewReason, RowError, check_threshold
 
 _FEWEST_BUCKET_TOKENS = 1024

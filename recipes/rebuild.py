@@ -13,8 +13,8 @@ from recipes.data import LEFT_OUT, Row, read_rows, written_rows
 from recipes.word_vectors import write_word_vectors
 from siftwell.cli.train import train
 from siftwell.models.manifest import TokenizerSettings
-from siftwell.models.tokenizer import tokenize
-from siftwell.models.vocabulary import commonest_words
+from siftwell.models.text.tokenizer import tokenize
+from siftwell.models.text.vocabulary import commonest_words
 
 Sets = dict[str, list[Row]]
 

@@ -17,9 +17,9 @@ from celery import beat
 from siftwell.errors import UnavailableError
 from siftwell.scheduler.duties import Duty, shared_duties
 from siftwell.scheduler.repeating import attempt_duty
-from siftwell.scheduler.runs import Runner
-from siftwell.scheduler.schedules import start_due_runs
-from siftwell.scheduler.service import Service
+from siftwell.scheduler.schedules.catalog import start_due_runs
+from siftwell.scheduler.schedules.runs import Runner
+from siftwell.service import Service
 from siftwell.store import schedules
 
 _log = logging.getLogger(__name__)

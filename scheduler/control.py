@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from siftwell.errors import ConflictError
 from siftwell.records import RowError
-from siftwell.scheduler.dispatch import dispatch
-from siftwell.scheduler.service import Service
-from siftwell.store import jobs
-from siftwell.store.batches import reopen_failed_batches, stop_batches
-from siftwell.store.jobs import Job
-from siftwell.store.status import Status, read_status
-from siftwell.store.tables.jobs import JobState, Queue
+from siftwell.scheduler.batching import dispatch
+from siftwell.service import Service
+from siftwell.store.jobs import jobs
+from siftwell.store.jobs.batches import reopen_failed_batches, stop_batches
+from siftwell.store.jobs.jobs import Job
+from siftwell.store.jobs.status import Status, read_status
+from siftwell.store.jobs.tables import JobState, Queue
 from siftwell.store.workers import live_workers
 
 _log = logging.getLogger(__name__)

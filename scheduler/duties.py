@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
-from siftwell.review.drift.watch import watch_drift
+from siftwell.insight.drift.watch import watch_drift
 from siftwell.scheduler.rescue import rescue
-from siftwell.scheduler.service import Service
 from siftwell.scheduler.webhooks import deliver_webhooks
+from siftwell.service import Service
 
 Duty = tuple[Callable[[], object], float]  # What to do, and every how many seconds.
 

@@ -3,12 +3,12 @@
 import logging
 
 from siftwell.logs import about
-from siftwell.scheduler.dispatch import dispatch
-from siftwell.scheduler.service import Service
-from siftwell.store import jobs
-from siftwell.store.batches import reserve_for_publishing, waiting_batches
-from siftwell.store.claims import Claim, expired_claims, strike
-from siftwell.store.tables.jobs import JobState, Queue
+from siftwell.scheduler.batching import dispatch
+from siftwell.service import Service
+from siftwell.store.jobs import jobs
+from siftwell.store.jobs.batches import reserve_for_publishing, waiting_batches
+from siftwell.store.jobs.claims import Claim, expired_claims, strike
+from siftwell.store.jobs.tables import JobState, Queue
 from siftwell.store.transfer import end_stalled_inserts
 from siftwell.store.workers import forget_dead_workers
 

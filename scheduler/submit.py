@@ -1,4 +1,4 @@
-"""Accepting a job: stream its rows in, seal it, commit, and only then publish."""
+"""Accepting a job: stream its rows in, commit it, and only then publish."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -12,28 +12,33 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sqlalchemy.exc import IntegrityError
 
-from siftwell.ahead import map_ahead
 from siftwell.errors import ConflictError, InputError, SiftwellError, UnavailableError
 from siftwell.models.bundle import Bundle
+from siftwell.prefetching import map_ahead
 from siftwell.records import check_threshold, storable
-from siftwell.scheduler.bundles import resolve_bundle
-from siftwell.scheduler.cutting import (
+from siftwell.registry.lookup import resolve_bundle
+from siftwell.scheduler.batching import (
     CPU_BATCH_BYTES,
     GPU_BATCH_BYTES,
     LOCAL_BATCH_BYTES,
     BatchCutter,
+    dispatch,
 )
-from siftwell.scheduler.dispatch import dispatch
-from siftwell.scheduler.service import Service
-from siftwell.store import jobs
-from siftwell.store.batches import add_ranges
-from siftwell.store.bundles import save_bundle
-from siftwell.store.jobs import Job
-from siftwell.store.loading import OutdatedMarksError, count_settled, load_reviews, useful_writers
-from siftwell.store.marks import read_marks
-from siftwell.store.review_intake import queue_reviews
-from siftwell.store.reviews import review_rows
-from siftwell.store.tables.jobs import JobState, Queue
+from siftwell.service import Service
+from siftwell.store.jobs import jobs
+from siftwell.store.jobs.batches import add_ranges
+from siftwell.store.jobs.ingest import (
+    OutdatedMarksError,
+    count_settled,
+    load_reviews,
+    useful_writers,
+)
+from siftwell.store.jobs.input_rows import review_rows
+from siftwell.store.jobs.jobs import Job
+from siftwell.store.jobs.tables import JobState, Queue
+from siftwell.store.registry import save_bundle
+from siftwell.store.review.intake import queue_reviews
+from siftwell.store.sources.tombstones import read_marks
 from siftwell.store.workers import live_workers
 
 MAX_NAME_CHARACTERS = 200
@@ -101,11 +106,11 @@ def submit_job(service: Service, tables: Iterable[pa.Table], request: JobRequest
     job = _create(service, request, bundle, first.drop_columns(["id", "text"]).column_names)
     try:
         cutter = _load(service, job, stream, _batch_bytes(service, request))
-        job, batch_ids = _seal(service, job, request, cutter, fingerprint)
+        job, batch_ids = _accept(service, job, request, cutter, fingerprint)
     except BaseException as error:
-        # Two requests raced with one key, and the other sealed first.
+        # Two requests raced with one key, and the other was accepted first.
         if isinstance(error, IntegrityError) and (earlier := _earlier_job(service, request)):
-            service.database.commit(jobs.delete_unsealed_job, job.number)
+            service.database.commit(jobs.delete_unaccepted_job, job.number)
             return _if_same_request(earlier, request, fingerprint)
         _abandon(service, job, error)
         raise
@@ -188,12 +193,12 @@ def _load(service: Service, job: Job, stream: Iterable[pa.Table], batch_bytes: i
     return cutter
 
 
-def _seal(
+def _accept(
     service: Service, job: Job, request: JobRequest, cutter: BatchCutter, fingerprint: _Fingerprint
 ) -> tuple[Job, list[int]]:
     shared_queue = Queue.LIVE if cutter.total <= service.settings.live_rows else Queue.BULK
     with service.database.write() as connection:
-        jobs.seal_job(
+        jobs.accept_job(
             connection,
             job,
             total=cutter.total,

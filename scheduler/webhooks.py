@@ -15,7 +15,7 @@ from functools import cache
 import httpx
 
 from siftwell.errors import InputError, SiftwellError
-from siftwell.scheduler.service import Service
+from siftwell.service import Service
 from siftwell.settings import Settings
 from siftwell.store import webhooks
 from siftwell.store.sealing import seal, unseal

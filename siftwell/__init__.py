@@ -16,7 +16,7 @@ def load(model: str | PathLike[str] | None = None, device: str | None = None) ->
     """Load a model by its name or hash, or a bundle's folder, on `cpu`, `cuda` or `cuda:N`."""
     # Imported here so that `import siftwell` does not load torch.
     from siftwell.models.scorer import Scorer
-    from siftwell.scheduler.bundles import open_bundle
+    from siftwell.registry.lookup import open_bundle
 
     return Scorer(open_bundle(model), device)
 

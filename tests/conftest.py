@@ -1,9 +1,15 @@
+import csv
 import os
+import sys
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
-from tests.servers import PostgresServer, RedisServer
+from siftwell.cli import main
+from tests.support.rig import Rig
+from tests.support.servers import PostgresServer, RedisServer
+from tests.support.stand_ins import scorer
 
 settings.register_profile(
     "siftwell",
@@ -52,3 +58,54 @@ def redis(own_home, monkeypatch):
     with RedisServer() as server:
         monkeypatch.setenv("SIFTWELL_BROKER_URL", server.url)
         yield server
+
+
+@pytest.fixture
+def make_rig(own_home, monkeypatch, tmp_path):
+    """Call it once the servers are chosen. Settings reach child processes too."""
+    rigs = []
+
+    def make(stand_in=True, **settings):
+        # About ten of the tests' reviews to a batch.
+        for name, value in ({"batch_bytes": 800} | settings).items():
+            monkeypatch.setenv(f"SIFTWELL_{name.upper()}", str(value))
+        if stand_in:
+            monkeypatch.setenv("STAND_IN_FOLDER", str(tmp_path))
+            monkeypatch.setitem(sys.modules, "siftwell.models.scorer", scorer)
+        rigs.append(Rig(tmp_path))
+        return rigs[-1]
+
+    yield make
+    for rig in rigs:
+        rig.close()
+    if (tmp_path / "log").exists():
+        print((tmp_path / "log").read_text())  # Pytest shows it when the test has failed.
+
+
+@pytest.fixture
+def rig(each_database, make_rig):
+    return make_rig()
+
+
+@pytest.fixture
+def siftwell():
+    """Runs a command in this process, and checks its exit status."""
+
+    def run(*arguments, status=0):
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+@pytest.fixture
+def write_csv(tmp_path):
+    def write(name, rows, header=("id", "text")):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        with path.open("w", newline="") as file:
+            csv.writer(file).writerows([header, *rows])
+        return path
+
+    return write

@@ -12,17 +12,17 @@ import pyarrow as pa
 
 from siftwell.errors import BundleError, DeviceError, UnavailableError
 from siftwell.logs import about, cause_of
+from siftwell.scheduler.batching import dispatch
 from siftwell.scheduler.control import fail_job
-from siftwell.scheduler.dispatch import dispatch
 from siftwell.scheduler.repeating import repeating
 from siftwell.scheduler.rescue import strike_and_dispatch
-from siftwell.scheduler.service import Service
-from siftwell.store import claims
-from siftwell.store.claims import Claim
-from siftwell.store.jobs import Job, end_if_complete, job_of_batch
-from siftwell.store.reviews import unscored_reviews
-from siftwell.store.scores import score_rows
-from siftwell.store.timings import record_timing
+from siftwell.service import Service
+from siftwell.store.jobs import claims
+from siftwell.store.jobs.claims import Claim
+from siftwell.store.jobs.input_rows import unscored_reviews
+from siftwell.store.jobs.jobs import Job, end_if_complete, job_of_batch
+from siftwell.store.jobs.metrics import record_timing
+from siftwell.store.jobs.scores import score_rows
 from siftwell.worker.scorers import ScorerFor
 
 if TYPE_CHECKING:

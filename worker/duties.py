@@ -6,7 +6,7 @@ from functools import partial
 
 from siftwell.scheduler.duties import Duty, shared_duties
 from siftwell.scheduler.repeating import repeating
-from siftwell.scheduler.service import Service
+from siftwell.service import Service
 from siftwell.worker.highlights import ask_for_highlights
 
 

@@ -7,8 +7,8 @@ from itertools import accumulate
 
 from siftwell.errors import BundleError
 from siftwell.logs import cause_of
-from siftwell.scheduler.service import Service
-from siftwell.store.review_highlights import lacking_highlights, save_highlights
+from siftwell.service import Service
+from siftwell.store.review.highlights import lacking_highlights, save_highlights
 from siftwell.worker.scorers import ScorerFor
 
 _log = logging.getLogger(__name__)

@@ -1,16 +1,21 @@
-"""Jobs that other services send as the Celery task `siftwell.submit`."""
+"""Takes the jobs that other services send as `siftwell.submit`, and refuses other messages."""
 
 import logging
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
 
+from celery.worker.consumer import Consumer
+
+from siftwell.broker import SUBMIT_TASK
 from siftwell.errors import InputError, SiftwellError, UnavailableError
 from siftwell.logs import about, cause_of
 from siftwell.scheduler.payload import parse_payload
-from siftwell.scheduler.service import Service
+from siftwell.scheduler.repeating import attempt_duty
 from siftwell.scheduler.submit import MAX_NAME_CHARACTERS, submit_job
-from siftwell.store.jobs import Job
-from siftwell.store.refusals import record_refusal
+from siftwell.service import Service
+from siftwell.store.jobs.jobs import Job
+from siftwell.store.jobs.refusals import record_refusal
 
 _log = logging.getLogger(__name__)
 
@@ -58,3 +63,31 @@ def _if_storable(name: object) -> str | None:
     if isinstance(name, str) and len(name) <= MAX_NAME_CHARACTERS and name.isprintable():
         return name
     return None
+
+
+_UNREADABLE = "The message is not a Celery task in JSON. Send it with the serializer `json`."
+
+
+class DiscreetConsumer(Consumer):  # type: ignore[misc]
+    """Records them as refusals. Celery would log their bodies, which hold reviews."""
+
+    def on_unknown_task(self, body: object, message: Any, exc: Exception) -> None:
+        self._refuse(message, f"There is no task {exc}. Send {SUBMIT_TASK!r}.")
+
+    def on_invalid_task(self, body: object, message: Any, exc: Exception) -> None:
+        self._refuse(message, _UNREADABLE)
+
+    def on_unknown_message(self, body: object, message: Any) -> None:
+        self._refuse(message, _UNREADABLE)
+
+    def on_decode_error(self, message: Any, exc: Exception) -> None:
+        self._refuse(message, _UNREADABLE)
+
+    @cached_property
+    def _service(self) -> Service:
+        return Service()
+
+    def _refuse(self, message: Any, reason: str) -> None:
+        message.ack()
+        task_id = message.headers.get("id") if isinstance(message.headers, dict) else None
+        attempt_duty(partial(refuse, self._service, None, task_id, reason))

@@ -16,7 +16,7 @@ from functools import partial
 
 from siftwell.errors import UnavailableError
 from siftwell.scheduler.repeating import attempt_duty
-from siftwell.scheduler.service import Service
+from siftwell.service import Service
 from siftwell.store.workers import Worker, forget_worker, live_workers
 from siftwell.worker.duties import running_duties
 from siftwell.worker.pinning import WORKER_VARIABLE, Pin

@@ -9,11 +9,11 @@ from siftwell.errors import ConflictError
 from siftwell.scheduler.control import job_status
 from siftwell.scheduler.repeating import attempt_duty
 from siftwell.scheduler.rescue import abandon_stalled_loads, strike_and_dispatch
-from siftwell.scheduler.service import Service
-from siftwell.store.claims import claims_of_job
-from siftwell.store.jobs import Job, end_if_complete
-from siftwell.store.status import Status
-from siftwell.store.tables.jobs import Queue
+from siftwell.service import Service
+from siftwell.store.jobs.claims import claims_of_job
+from siftwell.store.jobs.jobs import Job, end_if_complete
+from siftwell.store.jobs.status import Status
+from siftwell.store.jobs.tables import Queue
 from siftwell.worker.highlights import highlight_some
 from siftwell.worker.overlap import score_overlapped
 from siftwell.worker.scorers import ScorerFor, scorer_cache

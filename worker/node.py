@@ -12,7 +12,7 @@ from celery.exceptions import CPendingDeprecationWarning
 from siftwell.broker import Broker
 from siftwell.settings import Settings, read_settings
 from siftwell.worker import tasks
-from siftwell.worker.consumer import DiscreetConsumer
+from siftwell.worker.intake import DiscreetConsumer
 
 
 def main() -> None:

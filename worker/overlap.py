@@ -8,9 +8,9 @@ from contextvars import copy_context
 from functools import partial
 
 from siftwell.errors import BundleError
-from siftwell.scheduler.service import Service
-from siftwell.store.claims import Unclaimed, next_unclaimed
-from siftwell.store.jobs import Job, job_of_batch
+from siftwell.service import Service
+from siftwell.store.jobs.claims import Unclaimed, next_unclaimed
+from siftwell.store.jobs.jobs import Job, job_of_batch
 from siftwell.worker.batch import score_batch
 from siftwell.worker.scorers import ScorerFor
 

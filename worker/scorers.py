@@ -6,7 +6,7 @@ from functools import lru_cache
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from siftwell.scheduler.bundles import stored_bundle
+from siftwell.registry.lookup import stored_bundle
 from siftwell.store.database import Database
 
 if TYPE_CHECKING:

@@ -13,14 +13,14 @@ from typing import NoReturn
 from celery import Task, current_task, shared_task, signals
 
 from siftwell.broker import HIGHLIGHT_TASK, SCORE_BATCH_TASK, SUBMIT_TASK
-from siftwell.collector import collect_rarely
 from siftwell.errors import SiftwellError, UnavailableError
+from siftwell.garbage_collection import collect_rarely
 from siftwell.logs import about, formatter
-from siftwell.scheduler.bundles import resolve_bundle
+from siftwell.registry.lookup import resolve_bundle
 from siftwell.scheduler.repeating import attempt_duty, repeating
-from siftwell.scheduler.service import Service
+from siftwell.service import Service
 from siftwell.settings import read_settings
-from siftwell.store.bundles import save_bundle
+from siftwell.store.registry import save_bundle
 from siftwell.store.workers import Worker, record_heartbeat
 from siftwell.worker.highlights import highlight_some
 from siftwell.worker.intake import refuse, take_request

@@ -11,7 +11,7 @@ from torch.nn import functional
 from siftwell.models.engines.gpu_kernel import attend, run_layer
 from siftwell.models.network import Network
 from siftwell.models.packing import Bucket
-from siftwell.models.scanner import offsets_of
+from siftwell.models.text.scanner import offsets_of
 
 TILE_ROWS = 16
 # One stage: buffers for further ones would not fit in shared memory beside the weights.

@@ -11,8 +11,8 @@ from siftwell.models.engines.cpu import CpuEngine
 from siftwell.models.engines.reference import ReferenceEngine
 from siftwell.models.network import Network, log_probabilities
 from siftwell.models.packing import Bucket, pack
-from siftwell.models.scanner import offsets_of
-from siftwell.models.vocabulary import Sequences
+from siftwell.models.text.scanner import offsets_of
+from siftwell.models.text.vocabulary import Sequences
 
 _log = logging.getLogger(__name__)
 

@@ -7,16 +7,21 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
+from scipy.stats import beta
 
 from siftwell.models.bundle import Bundle, build_bundle
 from siftwell.models.columns import labels_of
 from siftwell.models.examples import Examples
-from siftwell.models.familiarity import JUDGED_FROM_WORDS, familiar_shares, find_unfamiliar, is_word
 from siftwell.models.manifest import Baseline, Familiarity, Manifest
 from siftwell.models.network import log_probabilities
 from siftwell.models.scorer import Scorer, calibrated_view
-from siftwell.models.training.threshold import choose_threshold
-from siftwell.models.vocabulary import UNKNOWN, Sequences
+from siftwell.models.text.familiarity import (
+    JUDGED_FROM_WORDS,
+    familiar_shares,
+    find_unfamiliar,
+    is_word,
+)
+from siftwell.models.text.vocabulary import UNKNOWN, Sequences
 
 # The common words are the fewest that make up this share of the held-out rows' known words.
 _COMMON_COVERAGE = 0.75
@@ -107,4 +112,39 @@ def _baseline(
         flagged_share=round(float(flagged.mean()), 5),
         label_shares={label: round(float(np.mean(view["label"] == label)), 5) for label in labels},
         confidence_shares=tuple((counts / len(flagged)).round(5).tolist()),
+    )
+
+
+_CONFIDENCE = 0.95
+_CANDIDATES = np.r_[np.arange(20, 100) / 100, 0.995, 0.999]
+_MOST_LOAD_WHEN_OUT_OF_REACH = 0.25
+
+
+def choose_threshold(
+    confidence: NDArray[np.float64],
+    wrong: NDArray[np.bool_],
+    target_error: float,
+    earlier: float = 0,
+) -> tuple[float, str]:
+    """The lowest threshold whose Clopper-Pearson bound meets the target, and a line about it.
+
+    If none does, it is no lower than the `earlier` one: verdicts, being the hardest rows, would
+    otherwise leave a fine-tuned model flagging almost nothing.
+    """
+    accepted = confidence >= _CANDIDATES[:, None]
+    rows, errors = accepted.sum(axis=1), (accepted & wrong).sum(axis=1)
+    bounds = np.nan_to_num(beta.ppf(_CONFIDENCE, errors + 1, rows - errors), nan=1)
+    loads = 1 - rows / max(len(confidence), 1)
+    # With two classes no confidence is under a half, and a coin toss is never worth accepting.
+    meets = (bounds <= target_error) & (_CANDIDATES > 0.5)
+    if meets.any():
+        chosen, verdict = int(meets.argmax()), "meets the target of"
+    else:
+        bearable = loads <= max(_MOST_LOAD_WHEN_OUT_OF_REACH, loads[0])
+        chosen = int(np.flatnonzero(bearable | (earlier >= _CANDIDATES))[-1])
+        verdict = "is a stand-in, since these rows put out of reach the target of"
+    return float(_CANDIDATES[chosen]), (
+        f"The threshold {_CANDIDATES[chosen]:g} {verdict} {target_error:.1%} errors among accepted "
+        f"rows: it flags {loads[chosen]:.1%} of held-out rows, and at most {bounds[chosen]:.1%} "
+        f"of the rest are wrong ({_CONFIDENCE:.0%} confidence)."
     )

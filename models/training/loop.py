@@ -17,8 +17,8 @@ from siftwell.errors import InputError
 from siftwell.models.manifest import Checkpoint
 from siftwell.models.network import Network, log_probabilities
 from siftwell.models.packing import Bucket, pack, plan_buckets
+from siftwell.models.text.vocabulary import UNKNOWN, Sequences
 from siftwell.models.training.presets import TrainingSettings
-from siftwell.models.vocabulary import UNKNOWN, Sequences
 
 _BUCKET_TOKENS = 4096
 _BUCKET_ROWS = 128

@@ -13,14 +13,14 @@ from siftwell.models.devices import choose_device
 from siftwell.models.examples import Examples, LabelledFile, find_task, read_examples
 from siftwell.models.manifest import Manifest, Task, TokenizerSettings
 from siftwell.models.network import Network
-from siftwell.models.scanner import Tokens
-from siftwell.models.tokenizer import tokenize
+from siftwell.models.text.scanner import Tokens
+from siftwell.models.text.tokenizer import tokenize
+from siftwell.models.text.vocabulary import Sequences, Vocabulary, commonest_words
 from siftwell.models.training.calibration import calibrated_bundle
 from siftwell.models.training.loop import Encoded, fit
 from siftwell.models.training.presets import TrainingSettings
 from siftwell.models.training.splits import split, without
 from siftwell.models.training.start import starting_network
-from siftwell.models.vocabulary import Sequences, Vocabulary, commonest_words
 
 _TEXTS_AT_ONCE = 10_000
 # Below this, a minimum count would throw away most of what there is to learn from.

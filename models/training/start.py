@@ -9,10 +9,9 @@ from siftwell.errors import InputError
 from siftwell.models.bundle import Bundle
 from siftwell.models.manifest import Task
 from siftwell.models.network import Network
-from siftwell.models.training.cooccurrence import cooccurrence_vectors
+from siftwell.models.text.vocabulary import Sequences, Vocabulary
 from siftwell.models.training.presets import TrainingSettings
-from siftwell.models.training.vectors import read_vectors
-from siftwell.models.vocabulary import Sequences, Vocabulary
+from siftwell.models.training.word_vectors import cooccurrence_vectors, read_vectors
 
 _RANDOM_SPREAD = 0.1
 _OWN_SPREAD = 0.2

@@ -7,8 +7,8 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from siftwell.api.errors import ApiError
-from siftwell.scheduler.service import Service
-from siftwell.store.tokens import Caller, Role, caller_with_token
+from siftwell.service import Service
+from siftwell.store.access.tokens import Caller, Role, caller_with_token
 
 _bearer = HTTPBearer(auto_error=False, description="From `siftwell token create`.")
 

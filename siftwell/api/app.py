@@ -9,12 +9,12 @@ from fastapi.responses import JSONResponse
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from siftwell.api import health_routes, job_routes, review_routes
 from siftwell.api.access import AnyCaller
 from siftwell.api.errors import Failure, install_error_handlers
 from siftwell.api.limits import BodyLimit
 from siftwell.api.pages import install_pages
-from siftwell.scheduler.service import Service
+from siftwell.api.routes import health, jobs, review
+from siftwell.service import Service
 
 _log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def create_app(service: Service) -> FastAPI:
     install_error_handlers(app)
     app.add_middleware(BodyLimit)
     app.add_middleware(_EveryResponse)
-    for routes in (job_routes, review_routes, health_routes):
+    for routes in (jobs, review, health):
         app.include_router(routes.router)
 
     @app.get("/openapi.json", include_in_schema=False)

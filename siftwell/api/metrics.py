@@ -12,14 +12,20 @@ from prometheus_client.registry import Collector
 from sqlalchemy import Connection
 
 from siftwell.errors import SiftwellError
-from siftwell.scheduler.service import Service
-from siftwell.store.drift import shifted_sources
-from siftwell.store.metrics import Backlog, backlogs, count_jobs, count_outcomes, database_time
-from siftwell.store.refusals import count_refusals
-from siftwell.store.review_counts import count_items
+from siftwell.service import Service
+from siftwell.store.insight.drift import shifted_sources
+from siftwell.store.jobs.metrics import (
+    Backlog,
+    backlogs,
+    count_jobs,
+    count_outcomes,
+    database_time,
+    stage_seconds,
+)
+from siftwell.store.jobs.refusals import count_refusals
+from siftwell.store.jobs.tables import JobState, Queue
+from siftwell.store.review.counts import count_items
 from siftwell.store.schedules import latest_runs, live_schedulers
-from siftwell.store.tables.jobs import JobState, Queue
-from siftwell.store.timings import stage_seconds
 from siftwell.store.webhooks import webhook_states
 from siftwell.store.workers import live_workers
 

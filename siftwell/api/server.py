@@ -7,7 +7,7 @@ import uvicorn
 
 from siftwell.api.app import create_app
 from siftwell.errors import InputError
-from siftwell.scheduler.service import Service
+from siftwell.service import Service
 
 
 def listen(host: str, port: int) -> socket.socket:

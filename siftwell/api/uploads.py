@@ -19,7 +19,7 @@ from siftwell.api.errors import ApiError
 from siftwell.api.limits import allow_body
 from siftwell.errors import InputError
 from siftwell.files import ReadOptions
-from siftwell.files.sources import suffix_of
+from siftwell.files.paths import suffix_of
 from siftwell.scheduler.payload import FieldError
 
 _BINARY = {"type": "string", "format": "binary"}

@@ -9,31 +9,31 @@ from typing import Any
 import click
 
 from siftwell.cli.terminal import StderrHandler, printable
-from siftwell.collector import collect_rarely
 from siftwell.errors import SiftwellError
+from siftwell.garbage_collection import collect_rarely
 
-# Command `name` is the function `name` in `siftwell.cli.<name>`.
+# Each command's module, in which it is the function of the same name, and its summary.
 COMMANDS = {
-    "score": "Score files in this process, with no server.",
-    "submit": "Queue files as a job for the workers.",
-    "status": "Show a job's progress, or the recent jobs.",
-    "export": "Write a job's results to a file.",
-    "cancel": "Stop a job, keeping what is scored.",
-    "retry": "Redo a job's failed and cancelled rows.",
-    "worker": "Run one worker per GPU or core.",
-    "serve": "Serve the HTTP API and the review pages.",
-    "token": "Create, list and revoke access tokens.",
-    "webhook": "Add, list and remove webhook addresses.",
-    "scheduler": "Run the schedules and other timed duties.",
-    "schedule": "Add, list, run and remove nightly schedules.",
-    "review": "Export the review queue, and import verdicts.",
-    "highlight": "Find the words that weighed most in queued reviews.",
-    "report": "Show drift by source and day.",
-    "model": "Register, promote and roll back models.",
-    "erase": "Remove reviews' text everywhere.",
-    "prune": "Delete old jobs.",
-    "train": "Train a model on labelled reviews.",
-    "evaluate": "Measure a model on labelled reviews.",
+    "score": ("jobs", "Score files in this process, with no server."),
+    "submit": ("jobs", "Queue files as a job for the workers."),
+    "status": ("jobs", "Show a job's progress, or the recent jobs."),
+    "export": ("jobs", "Write a job's results to a file."),
+    "cancel": ("jobs", "Stop a job, keeping what is scored."),
+    "retry": ("jobs", "Redo a job's failed and cancelled rows."),
+    "worker": ("processes", "Run one worker per GPU or core."),
+    "serve": ("serve", "Serve the HTTP API and the review pages."),
+    "token": ("callers", "Create, list and revoke access tokens."),
+    "webhook": ("callers", "Add, list and remove webhook addresses."),
+    "scheduler": ("processes", "Run the schedules and other timed duties."),
+    "schedule": ("schedule", "Add, list, run and remove nightly schedules."),
+    "review": ("review", "Export the review queue, and import verdicts."),
+    "highlight": ("review", "Find the words that weighed most in queued reviews."),
+    "report": ("insight", "Show drift by source and day."),
+    "model": ("model", "Register, promote and roll back models."),
+    "erase": ("retention", "Remove reviews' text everywhere."),
+    "prune": ("retention", "Delete old jobs."),
+    "train": ("train", "Train a model on labelled reviews."),
+    "evaluate": ("evaluate", "Measure a model on labelled reviews."),
 }
 
 
@@ -45,12 +45,13 @@ class _LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             return None
         collect_rarely()
-        command: click.Command = getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
+        module, _ = COMMANDS[cmd_name]
+        command: click.Command = getattr(import_module(f"{__name__}.{module}"), cmd_name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

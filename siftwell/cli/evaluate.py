@@ -5,10 +5,8 @@ from pathlib import Path
 
 import click
 
-from siftwell.cli.case_files import cases_option, read_case_files
-from siftwell.cli.file_options import read_options
-from siftwell.cli.job_options import device_option, model_option, threshold_option
-from siftwell.cli.labelled_files import label_option, read_labelled
+from siftwell.cli.labelled_files import cases_option, label_option, read_case_files, read_labelled
+from siftwell.cli.options import device_option, model_option, read_options, threshold_option
 from siftwell.cli.terminal import notify, printable
 from siftwell.errors import InputError
 from siftwell.files import ReadOptions
@@ -17,7 +15,7 @@ from siftwell.models.evaluation.lines import evaluation_lines
 from siftwell.models.evaluation.report import check_report_path, write_report
 from siftwell.models.evaluation.suite import judges_sentiment
 from siftwell.models.evaluation.tables import left_out_notes
-from siftwell.scheduler.bundles import open_bundle
+from siftwell.registry.lookup import open_bundle
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""Reads the files of `train` and `evaluate`."""
+"""Reads the labelled files and the suite cases of `train`, `evaluate` and `model promote`."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from siftwell.cli.terminal import notify
 from siftwell.files import Column, ReadOptions, read_columns, text_column
-from siftwell.files.sources import expand
+from siftwell.files.paths import expand
+from siftwell.models.evaluation.suite import Case, read_cases
 from siftwell.models.examples import LabelledFile
 
 label_option = click.option(
@@ -46,3 +47,26 @@ def read_labelled(
         path: list(read_columns([path], columns, options, notify)) for path in expand(paths, notify)
     }
     return [LabelledFile(path, pa.concat_tables(tables)) for path, tables in read.items() if tables]
+
+
+cases_option = click.option(
+    "--cases",
+    multiple=True,
+    metavar="FILE",
+    help="More cases for the behavioural suite, with the columns text, label and capability.",
+)
+
+
+def read_case_files(paths: Sequence[str]) -> list[Case]:
+    # The command's reading options describe its reviews, not these files.
+    options = ReadOptions()
+    columns = [
+        text_column(options),
+        Column("label", ("label", "expected")),
+        Column("capability", ("capability",), required=False),
+    ]
+    cases = []
+    for path in paths:
+        if tables := list(read_columns([path], columns, options, notify)):
+            cases += read_cases(LabelledFile(path, pa.concat_tables(tables)))
+    return cases

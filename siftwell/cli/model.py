@@ -3,17 +3,15 @@ from dataclasses import asdict
 
 import click
 
-from siftwell.cli.case_files import cases_option, read_case_files
-from siftwell.cli.file_options import read_options
-from siftwell.cli.job_options import device_option
-from siftwell.cli.labelled_files import label_option, read_labelled
+from siftwell.cli.labelled_files import cases_option, label_option, read_case_files, read_labelled
+from siftwell.cli.options import device_option, read_options
 from siftwell.cli.terminal import notify, printable
 from siftwell.errors import InputError
 from siftwell.files import ReadOptions
 from siftwell.models.bundle import Bundle
-from siftwell.scheduler.comparison import DEFAULT_TOLERANCE, Check, compare
-from siftwell.scheduler.registry import add_model, list_models, promote_model
-from siftwell.scheduler.service import Service
+from siftwell.registry.comparison import DEFAULT_TOLERANCE, Check, compare
+from siftwell.registry.promotion import add_model, list_models, promote_model
+from siftwell.service import Service
 from siftwell.store.registry import roll_back
 
 

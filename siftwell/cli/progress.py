@@ -7,7 +7,7 @@ import pyarrow as pa
 from tqdm import tqdm
 
 from siftwell.cli.terminal import printable
-from siftwell.store.status import Status
+from siftwell.store.jobs.status import Status
 
 
 def counted(

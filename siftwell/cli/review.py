@@ -1,24 +1,30 @@
+"""`siftwell review` and `siftwell highlight`."""
+
 import functools
 import getpass
 import json
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import click
 
+from siftwell.cli.options import device_option
 from siftwell.cli.progress import counted
 from siftwell.cli.terminal import notify, printable
 from siftwell.files import ReadOptions, check_output, write_results
-from siftwell.files.sources import expand
-from siftwell.review.export import SHEET_FORMATS, export_queue
-from siftwell.review.handout import DUE_DAYS
-from siftwell.review.importing import ImportReport, import_verdicts
+from siftwell.files.paths import expand
+from siftwell.review.sheets.export import SHEET_FORMATS, export_queue
+from siftwell.review.sheets.handout import DUE_DAYS
+from siftwell.review.sheets.importing import ImportReport, import_verdicts
 from siftwell.review.status import AuditRate, QueueStatus, queue_status
-from siftwell.review.training_data import LABELLED, labelled_reviews
-from siftwell.scheduler.service import Service
-from siftwell.store.review_counts import count_items
-from siftwell.store.review_queue import REASONS, Selection
+from siftwell.review.verdicts import LABELLED, labelled_reviews
+from siftwell.service import Service
+from siftwell.store.review.counts import count_items
+from siftwell.store.review.selection import REASONS, Selection
+from siftwell.worker.highlights import highlight_some
+from siftwell.worker.scorers import scorer_cache
 
 _MOST_PROBLEMS_LISTED = 100
 
@@ -171,3 +177,16 @@ def _describe_audit(audit: AuditRate) -> str:
         f"(95% interval {audit.low:.1%} to {audit.high:.1%}; "
         f"{audit.wrong:,} wrong in {audit.judged:,} audits)"
     )
+
+
+@click.command()
+@device_option
+def highlight(device: str | None) -> None:
+    """Find the words that weighed most in the reviews at the front of the review queue.
+
+    Workers do this by themselves when idle, and `score` does it for the most doubtful few.
+    """
+    with Service() as service:
+        scorer_for = scorer_cache(service.database, device, threads=None)
+        count = sum(iter(partial(highlight_some, service, scorer_for), 0))
+    click.echo(f"Reviews highlighted: {count:,}")

@@ -8,18 +8,24 @@ from zoneinfo import ZoneInfo
 
 import click
 
-from siftwell.cli.file_options import read_options
-from siftwell.cli.job_options import device_option, model_option, threshold_option
+from siftwell.cli.options import device_option, model_option, read_options, threshold_option
 from siftwell.cli.progress import summary
 from siftwell.cli.terminal import notify, printable
 from siftwell.files import OUTPUT_FORMATS, ReadOptions
-from siftwell.scheduler.overview import Overview, RunReport, report_run, schedule_overviews
-from siftwell.scheduler.plans import Plan
-from siftwell.scheduler.runs import Runner
-from siftwell.scheduler.schedules import add_schedule, remove_schedule, run_now, try_input
-from siftwell.scheduler.service import Service
-from siftwell.store.schedules import Schedule, live_schedulers
-from siftwell.store.tables.schedules import RunState
+from siftwell.scheduler.schedules.catalog import (
+    Overview,
+    RunReport,
+    add_schedule,
+    remove_schedule,
+    report_run,
+    run_now,
+    schedule_overviews,
+    try_input,
+)
+from siftwell.scheduler.schedules.plans import Plan
+from siftwell.scheduler.schedules.runs import Runner
+from siftwell.service import Service
+from siftwell.store.schedules import RunState, Schedule, live_schedulers
 from siftwell.worker.local import score_locally
 
 _URL_VARIABLE = "SIFTWELL_SOURCE_URL"

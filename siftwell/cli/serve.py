@@ -9,8 +9,8 @@ from siftwell.api.server import base_url, listen, make_server
 from siftwell.cli.terminal import log_as_service, notify
 from siftwell.scheduler.duties import shared_duties
 from siftwell.scheduler.repeating import attempt_duty, repeating
-from siftwell.scheduler.service import Service
-from siftwell.store.metrics import database_time
+from siftwell.service import Service
+from siftwell.store.jobs.metrics import database_time
 
 _log = logging.getLogger(__name__)
 

@@ -5,14 +5,13 @@ from typing import Any
 
 import click
 
-from siftwell.cli.case_files import cases_option, read_case_files
-from siftwell.cli.file_options import read_options
-from siftwell.cli.labelled_files import label_option, read_labelled
+from siftwell.cli.labelled_files import cases_option, label_option, read_case_files, read_labelled
+from siftwell.cli.options import read_options
 from siftwell.cli.terminal import notify, printable
 from siftwell.files import ReadOptions
 from siftwell.models.bundle import check_destination
 from siftwell.models.training.presets import PRESETS, customise
-from siftwell.scheduler.bundles import open_bundle
+from siftwell.registry.lookup import open_bundle
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 

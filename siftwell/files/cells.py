@@ -6,8 +6,8 @@ from datetime import date, time
 
 import pyarrow as pa
 
+from siftwell.files.column_choice import numbered
 from siftwell.files.limits import BLOCK_BYTES, TABLE_ROWS
-from siftwell.files.request import numbered
 from siftwell.records import string_array
 
 NumberedRow = tuple[int, Sequence[str | None]]

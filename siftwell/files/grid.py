@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from siftwell.files.cells import NumberedRow, tables_of
-from siftwell.files.request import Request, numbered
+from siftwell.files.column_choice import ColumnChoice, numbered
 
 _BLANK = "blank row(s)"
 _REPEAT = "repeat(s) of the header"
@@ -17,13 +17,13 @@ _REPEAT = "repeat(s) of the header"
 class Grid:
     """Takes whole rows, as Python lists or as Arrow tables, and gives the chosen columns."""
 
-    def __init__(self, names: Sequence[str], request: Request) -> None:
+    def __init__(self, names: Sequence[str], choice: ColumnChoice) -> None:
         self._names = list(names)
-        self._request = request
-        self._chosen = request.choose(names)
+        self._request = choice
+        self._chosen = choice.choose(names)
         self.positions = list(self._chosen.values())
         # Joined exports repeat their header. With one column, that could as well be a review.
-        self._may_repeat = len(names) > 1 and not request.options.no_header
+        self._may_repeat = len(names) > 1 and not choice.options.no_header
         self._skipped: Counter[str] = Counter()
 
     def from_rows(self, rows: Iterable[tuple[int, list[str]]]) -> Iterator[pa.Table]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import median_low
 
 from siftwell.errors import InputError
+from siftwell.files.column_choice import ColumnChoice
 from siftwell.files.columns import listing
-from siftwell.files.request import Request
 
 Rows = Sequence[Sequence[str]]
 
@@ -25,35 +25,35 @@ def filled(row: Sequence[str]) -> int:
     return sum(map(bool, map(str.strip, row)))
 
 
-def find_header(rows: Rows, request: Request) -> Header | None:
-    options = request.options
+def find_header(rows: Rows, choice: ColumnChoice) -> Header | None:
+    options = choice.options
     if options.no_header:
         width = max(map(len, rows), default=0)
         return Header([str(at + 1) for at in range(width)], 0, (0, False, False))
     if options.header_row:
         at = options.header_row - 1
-        return _as_header(rows, at, request) if at < len(rows) else None
+        return _as_header(rows, at, choice) if at < len(rows) else None
     headers = [
-        _as_header(rows, at, request)
+        _as_header(rows, at, choice)
         for at, row in enumerate(rows)
-        if (recognised := request.recognised(row))
+        if (recognised := choice.recognised(row))
         and (recognised > 1 or (_only_titles_above(rows, at) and not _is_title(rows, at)))
     ]
     return max(headers, key=lambda header: header.evidence, default=None)
 
 
-def report_titles(rows: Rows, header: Header, request: Request) -> None:
+def report_titles(rows: Rows, header: Header, choice: ColumnChoice) -> None:
     if titles := sum(1 for row in rows[: max(header.first_data_row - 1, 0)] if filled(row)):
-        request.notify(f"skipped {titles} title row(s) above the header")
+        choice.notify(f"skipped {titles} title row(s) above the header")
 
 
-def missing_header(rows: Rows, request: Request) -> InputError:
-    if request.options.header_row:
+def missing_header(rows: Rows, choice: ColumnChoice) -> InputError:
+    if choice.options.header_row:
         return InputError(
-            f"has no row {request.options.header_row} among its first {len(rows)}; "
+            f"has no row {choice.options.header_row} among its first {len(rows)}; "
             "check --header-row"
         )
-    wanted = next((column for column in request.columns if column.required), request.columns[0])
+    wanted = next((column for column in choice.columns if column.required), choice.columns[0])
     missing = f"a column {wanted.given!r}" if wanted.given else f"a {wanted.name} column"
     first = max(rows[: _MOST_TITLE_LINES + 1], key=lambda row: filled(row) > 1, default=[])
     without = f", or if there is no header pass --no-header {wanted.option} NUMBER"
@@ -63,12 +63,12 @@ def missing_header(rows: Rows, request: Request) -> InputError:
     )
 
 
-def _as_header(rows: Rows, at: int, request: Request) -> Header:
+def _as_header(rows: Rows, at: int, choice: ColumnChoice) -> Header:
     row = rows[at]
     below = [cells for cells in rows[at + 1 :] if filled(cells)]
     splits_the_rest = 2 * sum(len(cells) > 1 for cells in below) >= len(below)
     evidence = (
-        request.recognised(row),
+        choice.recognised(row),
         splits_the_rest and filled(row) > 1,
         splits_the_rest and len(row) > 1,
     )

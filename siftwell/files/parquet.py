@@ -13,19 +13,19 @@ from numpy.typing import NDArray
 
 from siftwell.errors import InputError
 from siftwell.files.cells import cell_text
+from siftwell.files.column_choice import ColumnChoice, numbered
 from siftwell.files.limits import BLOCK_BYTES, MAX_ROW_BYTES, MB, TABLE_ROWS
-from siftwell.files.request import Request, numbered
-from siftwell.files.sources import check_unpacked
+from siftwell.files.paths import check_unpacked
 from siftwell.records import string_array
 
 PARQUET_MAGIC = b"PAR1\x15"
 
 
-def read_parquet(stream: IO[bytes], request: Request) -> Iterator[pa.Table]:
+def read_parquet(stream: IO[bytes], choice: ColumnChoice) -> Iterator[pa.Table]:
     file = pq.ParquetFile(stream)
     schema = _flat(pa.Table.from_batches([], file.schema_arrow)).schema
-    chosen = {name: schema.names[at] for name, at in request.choose(schema.names).items()}
-    for column in request.columns:
+    chosen = {name: schema.names[at] for name, at in choice.choose(schema.names).items()}
+    for column in choice.columns:
         if column.holds_words and pa.types.is_nested(schema.field(chosen[column.name]).type):
             raise InputError(f"{chosen[column.name]!r} holds lists, not text; {column.remedy}")
     sources = list(dict.fromkeys(chosen.values()))

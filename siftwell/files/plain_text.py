@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 
 from siftwell.errors import InputError
-from siftwell.files.dialect import Layout
+from siftwell.files.column_choice import ColumnChoice
+from siftwell.files.delimited.dialect import Layout
 from siftwell.files.grid import Grid
-from siftwell.files.request import Request
 from siftwell.files.text import lines_of
 
 
@@ -20,10 +20,10 @@ def is_prose(layout: Layout) -> bool:
     return recognised < 2 and 0 < layout.usual_width[0] < len(layout.header.names)
 
 
-def read_plain_text(blocks: Iterable[bytes], request: Request) -> Iterator[pa.Table]:
-    request.notify("read as plain text, a review a line")
-    if any(column.given for column in request.columns):
+def read_plain_text(blocks: Iterable[bytes], choice: ColumnChoice) -> Iterator[pa.Table]:
+    choice.notify("read as plain text, a review a line")
+    if any(column.given for column in choice.columns):
         raise InputError("plain text has no columns to name; if it is a table, pass --delimiter")
-    grid = Grid(["text"], request)
+    grid = Grid(["text"], choice)
     yield from grid.from_rows(enumerate(([line.strip()] for line in lines_of(blocks)), 1))
     grid.report_skipped()

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from siftwell.errors import InputError
+from siftwell.files.column_choice import ROW_COLUMN, ColumnChoice
 from siftwell.files.columns import Column, id_column, text_column
 from siftwell.files.formats import read_file
 from siftwell.files.limits import MB, TABLE_ROWS
 from siftwell.files.options import ReadOptions
-from siftwell.files.request import ROW_COLUMN, Request
-from siftwell.files.sources import STANDARD_STREAM, expand
+from siftwell.files.paths import STANDARD_STREAM, expand
 from siftwell.records import gathered, result_schema, without_nul
 
 FILE_COLUMN = "_file"
@@ -83,11 +83,9 @@ def _read_named(
     options: ReadOptions,
     notify: Callable[[str], None],
 ) -> Iterator[pa.Table]:
-    request = Request(columns, options, lambda note: notify(f"{name}: {note}"))
+    choice = ColumnChoice(columns, options, lambda note: notify(f"{name}: {note}"))
     rows = 0
-    completed = (
-        _completed(found, name, columns) for found in filter(len, read_file(path, request))
-    )
+    completed = (_completed(found, name, columns) for found in filter(len, read_file(path, choice)))
     # A pipe may be slow, and a load that stores nothing for long is given up.
     for table in gathered(completed, _LOAD_BYTES if Path(path).is_file() else 0):
         if rows == 0:
@@ -95,7 +93,7 @@ def _read_named(
         rows += len(table)
         yield from (table.slice(at, TABLE_ROWS) for at in range(0, len(table), TABLE_ROWS))
     if rows == 0:
-        request.notify("has no rows")
+        choice.notify("has no rows")
 
 
 def _completed(found: pa.Table, file: str, columns: Sequence[Column]) -> pa.Table:

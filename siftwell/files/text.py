@@ -10,8 +10,8 @@ from typing import IO
 import chardet
 
 from siftwell.errors import InputError
+from siftwell.files.column_choice import ColumnChoice
 from siftwell.files.limits import BLOCK_BYTES, MAX_ROW_BYTES, MB
-from siftwell.files.request import Request
 
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _REST_OF_A_LINE = 1000
@@ -19,10 +19,10 @@ _LINE_END = re.compile(rb"\r\n?|\n")
 _REMEDY = "if it is text, name its encoding with --encoding, such as cp1252"
 
 
-def utf8_chunks(stream: IO[bytes], request: Request) -> Iterator[bytes]:
+def utf8_chunks(stream: IO[bytes], choice: ColumnChoice) -> Iterator[bytes]:
     """UTF-8 passes through unchecked, because each parser checks it and can name the line."""
     rest = iter(partial(stream.read, BLOCK_BYTES), b"")
-    head, given = next(rest, b""), request.options.encoding
+    head, given = next(rest, b""), choice.options.encoding
     # Plain ASCII says nothing about the encoding, and the first accent may come very late.
     while head and not given and head.isascii() and b"\0" not in head:
         yield head
@@ -34,7 +34,7 @@ def utf8_chunks(stream: IO[bytes], request: Request) -> Iterator[bytes]:
     if encoding in ("ascii", "utf-8", "utf-8-sig"):
         yield from chain([head.removeprefix(codecs.BOM_UTF8)], rest)
         return
-    request.notify(f"read as {encoding}")
+    choice.notify(f"read as {encoding}")
     try:
         texts = codecs.iterdecode(chain([head], rest), encoding)
         yield next(texts, "").removeprefix("\ufeff").encode()

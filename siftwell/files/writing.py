@@ -18,8 +18,8 @@ import pyarrow.parquet as pq
 from xlsxwriter.exceptions import FileCreateError
 
 from siftwell.errors import InputError
-from siftwell.files.sources import STANDARD_STREAM
-from siftwell.files.xlsx_writer import write_xlsx
+from siftwell.files.excel.writer import write_xlsx
+from siftwell.files.paths import STANDARD_STREAM
 from siftwell.records import gathered
 
 _ROW_GROUP_BYTES = 16_000_000

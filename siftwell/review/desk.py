@@ -7,11 +7,17 @@ from sqlalchemy import Connection
 
 from siftwell.errors import ConflictError, NotFoundError
 from siftwell.review.items import item_id_of, item_with_id, read_note, read_verdict, unknown_item
-from siftwell.store import review_holds
 from siftwell.store.database import Database
-from siftwell.store.review_queue import EVERYTHING, Selection, verdict_choices
-from siftwell.store.tables.review_queue import AUDIT
-from siftwell.store.verdicts import Verdict, add_verdicts, histories, lock_items, withdraw_latest
+from siftwell.store.review import holds
+from siftwell.store.review.selection import EVERYTHING, Selection, verdict_choices
+from siftwell.store.review.tables import AUDIT
+from siftwell.store.review.verdicts import (
+    Verdict,
+    add_verdicts,
+    histories,
+    lock_items,
+    withdraw_latest,
+)
 
 DESK_SECONDS = 15 * 60
 
@@ -34,10 +40,10 @@ def take_items(
 ) -> list[Item]:
     """All that the desk holds, topped up to `count`, in queue order."""
     with database.write() as connection:
-        hold_id = review_holds.occupy_desk(connection, desk, DESK_SECONDS)
-        review_holds.release_overdue(connection)
-        if (wanted := count - len(review_holds.held_items(connection, hold_id))) > 0:
-            review_holds.take_for_desk(connection, hold_id, selection, wanted)
+        hold_id = holds.occupy_desk(connection, desk, DESK_SECONDS)
+        holds.release_overdue(connection)
+        if (wanted := count - len(holds.held_items(connection, hold_id))) > 0:
+            holds.take_for_desk(connection, hold_id, selection, wanted)
         return _items_on(connection, hold_id)
 
 
@@ -57,19 +63,19 @@ def give_verdict(
 def skip_item(database: Database, desk: str, item_id: str) -> None:
     """Leave it to others: this desk is not offered it again."""
     with database.write() as connection:
-        hold_id = review_holds.occupy_desk(connection, desk, DESK_SECONDS)
-        review_holds.add_skip(connection, hold_id, _lock(connection, item_id)[0])
+        hold_id = holds.occupy_desk(connection, desk, DESK_SECONDS)
+        holds.add_skip(connection, hold_id, _lock(connection, item_id)[0])
 
 
 def undo(database: Database, desk: str, item_id: str, reviewer: str) -> Item:
     """Take back the reviewer's verdict or the desk's skip, and put the item on the desk again."""
     with database.write() as connection:
-        hold_id = review_holds.occupy_desk(connection, desk, DESK_SECONDS)
+        hold_id = holds.occupy_desk(connection, desk, DESK_SECONDS)
         item, _, latest = _lock(connection, item_id)
         while latest and latest.reviewer == reviewer and not latest.imported_by:
             withdraw_latest(connection, item)
             latest = _latest_verdict(connection, item)
-        review_holds.take_back(connection, hold_id, item)
+        holds.take_back(connection, hold_id, item)
         for held in _items_on(connection, hold_id):
             if held.item_id == item_id_of(item):
                 return held
@@ -77,7 +83,7 @@ def undo(database: Database, desk: str, item_id: str, reviewer: str) -> Item:
 
 
 def leave_desk(database: Database, desk: str) -> None:
-    database.commit(review_holds.release_desk, desk)
+    database.commit(holds.release_desk, desk)
 
 
 def _lock(connection: Connection, item_id: str) -> tuple[int, str, Verdict | None]:
@@ -94,7 +100,7 @@ def _latest_verdict(connection: Connection, item: int) -> Verdict | None:
 
 
 def _items_on(connection: Connection, hold_id: int) -> list[Item]:
-    rows = review_holds.held_items(connection, hold_id)
+    rows = holds.held_items(connection, hold_id)
     choices = verdict_choices(connection)
     return [
         Item(

@@ -7,8 +7,8 @@ from collections.abc import Collection, Sequence
 from siftwell.errors import InputError
 from siftwell.records import storable
 from siftwell.store.database import Database
-from siftwell.store.review_intake import EXTRA_VERDICTS
-from siftwell.store.review_queue import verdict_choices
+from siftwell.store.review.intake import EXTRA_VERDICTS
+from siftwell.store.review.selection import verdict_choices
 
 MAX_NOTE_CHARACTERS = 10_000
 MAX_REVIEWER_CHARACTERS = 200

@@ -5,8 +5,8 @@ from math import sqrt
 from statistics import NormalDist
 
 from siftwell.store.database import Database
-from siftwell.store.review_counts import AuditTally, count_items, tally_audits
-from siftwell.store.review_queue import EVERYTHING, Selection
+from siftwell.store.review.counts import AuditTally, count_items, tally_audits
+from siftwell.store.review.selection import EVERYTHING, Selection
 
 _Z = NormalDist().inv_cdf(0.975)
 

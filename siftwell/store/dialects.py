@@ -1,13 +1,31 @@
 """How to connect to SQLite and PostgreSQL, and the SQL in which they differ."""
 
+import json
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url
+from sqlalchemy import (
+    JSON,
+    URL,
+    ColumnElement,
+    Connection,
+    Engine,
+    Subquery,
+    Table,
+    Text,
+    cast,
+    create_engine,
+    event,
+    func,
+    literal,
+    make_url,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError
+from sqlalchemy.types import TypeEngine
 
 from siftwell.errors import InputError
 from siftwell.settings import Settings
@@ -140,3 +158,24 @@ def _postgresql_engine(url: URL, settings: Settings) -> Engine:
             cursor.format = _PSYCOPG_BINARY
 
     return engine
+
+
+def listed(
+    connection: Connection, values: Iterable[int | str | None], kind: TypeEngine[Any]
+) -> Subquery:
+    """A table of each `value` and its `place` in the list, from 0."""
+    array = literal(json.dumps(list(values), ensure_ascii=False), Text)
+    if is_postgresql(connection):
+        elements = func.json_array_elements_text(cast(array, JSON))
+        rows = elements.table_valued("value", with_ordinality="place").render_derived()
+        return select(
+            cast(rows.c.value, kind).label("value"), (rows.c.place - 1).label("place")
+        ).subquery()
+    rows = func.json_each(array).table_valued("value", "key")
+    return select(rows.c.value, rows.c.key.label("place")).subquery()
+
+
+def is_among(
+    connection: Connection, column: ColumnElement[Any], values: Iterable[int | str]
+) -> ColumnElement[bool]:
+    return column.in_(select(listed(connection, values, column.type).c.value))

@@ -1,14 +1,99 @@
-"""Registered names of bundles, and promotions."""
+"""Model bundles by content hash, so that hosts share no disk; their names and promotions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, insert, select, text, update
+import pyarrow as pa
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Connection,
+    ForeignKey,
+    LargeBinary,
+    Table,
+    Text,
+    insert,
+    select,
+    text,
+    update,
+)
 
 from siftwell.errors import ConflictError
-from siftwell.store.clock import now
+from siftwell.records import result_schema
+from siftwell.store.clock import UtcTime, now
 from siftwell.store.dialects import is_postgresql, upsert
-from siftwell.store.tables.registry import model_names, promotions
+from siftwell.store.schema import SERIAL, metadata
+
+bundles = Table(
+    "bundles",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    # The model's own result columns as [name, Arrow type] pairs: an export needs no model.
+    Column("outputs", JSON, nullable=False),
+    Column("created_at", UtcTime, nullable=False),
+)
+
+bundle_files = Table(
+    "bundle_files",
+    metadata,
+    Column("hash", ForeignKey(bundles.c.hash), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+
+model_names = Table(
+    "model_names",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("hash", ForeignKey(bundles.c.hash), nullable=False),
+    Column("added_at", UtcTime, nullable=False),
+)
+
+# The newest promotion that is not rolled back is in force.
+promotions = Table(
+    "promotions",
+    metadata,
+    Column("id", SERIAL, primary_key=True),
+    Column("hash", ForeignKey(bundles.c.hash), nullable=False),
+    Column("forced", Boolean, nullable=False),
+    Column("promoted_at", UtcTime, nullable=False),
+    Column("rolled_back_at", UtcTime),
+    sqlite_autoincrement=True,
+)
+
+
+def save_bundle(
+    connection: Connection, model: str, files: Mapping[str, bytes], schema: pa.Schema
+) -> None:
+    """Store a bundle under its hash, unless it is there already."""
+    common = result_schema([]).names
+    outputs = [(field.name, str(field.type)) for field in schema if field.name not in common]
+    added = connection.scalar(
+        upsert(connection, bundles)
+        .values(hash=model, outputs=outputs, created_at=now())
+        .on_conflict_do_nothing()
+        .returning(bundles.c.hash)
+    )
+    if added:
+        rows = [{"hash": model, "name": name, "content": data} for name, data in files.items()]
+        connection.execute(insert(bundle_files), rows)
+
+
+def read_bundle_files(connection: Connection, model: str) -> dict[str, bytes]:
+    """Empty when no bundle has that hash."""
+    query = select(bundle_files.c.name, bundle_files.c.content).where(bundle_files.c.hash == model)
+    return {row.name: row.content for row in connection.execute(query)}
+
+
+def read_outputs(connection: Connection, model: str) -> pa.Schema:
+    """The model's own result columns, which stand between `label` and `confidence`."""
+    query = select(bundles.c.outputs).where(bundles.c.hash == model)
+    pairs = connection.execute(query).scalar_one()
+    return pa.schema((name, pa.type_for_alias(alias)) for name, alias in pairs)
+
 
 _IN_FORCE = (
     select(promotions)

@@ -1,17 +1,95 @@
-"""Schedules and their runs. The table's indexes allow one run a slot, and one run at a time."""
+"""Schedules, their runs, and the heartbeats of schedulers.
+
+The indexes allow one run a slot, and one run at a time.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
+from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, func, insert, or_, select, update
+from sqlalchemy import (
+    JSON,
+    Column,
+    ColumnElement,
+    Connection,
+    ForeignKey,
+    Index,
+    Integer,
+    Table,
+    Text,
+    UniqueConstraint,
+    delete,
+    exists,
+    func,
+    insert,
+    or_,
+    select,
+    text,
+    update,
+)
 
 from siftwell.errors import ConflictError, NotFoundError
-from siftwell.store.clock import now
+from siftwell.store.clock import UtcTime, now
 from siftwell.store.dialects import upsert
-from siftwell.store.tables.schedules import RunState, schedulers, schedules
-from siftwell.store.tables.schedules import schedule_runs as runs
+from siftwell.store.schema import SERIAL, metadata
+
+
+class RunState(StrEnum):
+    RUNNING = "running"
+    DONE = "done"
+    EMPTY = "empty"
+    FAILED = "failed"
+
+
+schedules = Table(
+    "schedules",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("cron", Text, nullable=False),
+    Column("timezone", Text, nullable=False),
+    # What a run reads, scores with and writes: the fields of `scheduler.schedules.plans.Plan`.
+    Column("plan", JSON, nullable=False),
+    Column("next_slot", UtcTime, nullable=False),
+    Column("created_at", UtcTime, nullable=False),
+)
+
+_RUNNING_ONLY = text("state = 'running'")
+
+runs = Table(
+    "schedule_runs",
+    metadata,
+    Column("id", SERIAL, primary_key=True),
+    Column("schedule", ForeignKey(schedules.c.name, ondelete="CASCADE"), nullable=False),
+    Column("slot", UtcTime),  # Null for a run started by hand.
+    Column("state", Text, nullable=False),
+    # As for a batch: the attempt fences off earlier holders, and strikes count crashes.
+    Column("attempt", Integer, nullable=False, server_default="0"),
+    Column("strikes", Integer, nullable=False, server_default="0"),
+    Column("lease_until", UtcTime),
+    Column("job_id", Text),
+    Column("manifest", Text),
+    Column("failure", Text),
+    Column("started_at", UtcTime, nullable=False),
+    Column("ended_at", UtcTime),
+    UniqueConstraint("schedule", "slot"),
+    Index(
+        "schedule_runs_running_idx",
+        "schedule",
+        unique=True,
+        sqlite_where=_RUNNING_ONLY,
+        postgresql_where=_RUNNING_ONLY,
+    ),
+    sqlite_autoincrement=True,
+)
+
+schedulers = Table(
+    "schedulers",
+    metadata,
+    Column("host", Text, primary_key=True),
+    Column("alive_until", UtcTime, nullable=False),
+)
 
 
 @dataclass(frozen=True)

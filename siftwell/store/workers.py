@@ -1,12 +1,23 @@
-"""Which workers are alive."""
+"""The heartbeats of workers that have a model loaded."""
 
 from dataclasses import asdict, dataclass, fields
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Column, Connection, Integer, Table, Text, delete, select
 
-from siftwell.store.clock import now
+from siftwell.store.clock import UtcTime, now
 from siftwell.store.dialects import upsert
-from siftwell.store.tables.workers import workers
+from siftwell.store.schema import metadata
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("host", Text, nullable=False),
+    Column("device", Text, nullable=False),
+    # How many workers its launcher runs, so that a health check can tell that one is missing.
+    Column("crew_size", Integer, nullable=False),
+    Column("alive_until", UtcTime, nullable=False),
+)
 
 
 @dataclass(frozen=True)

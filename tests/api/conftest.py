@@ -3,19 +3,18 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from siftwell.store.batches import waiting_batches
-from siftwell.store.tables.jobs import Queue
-from siftwell.store.tokens import Role, create_token
+from siftwell.store.access.tokens import Role, create_token
+from siftwell.store.jobs.batches import waiting_batches
+from siftwell.store.jobs.tables import Queue
 from siftwell.worker.batch import score_batch
 from siftwell.worker.scorers import scorer_cache
-from tests.api.serving import serving
-from tests.service.conftest import make_rig, rig, siftwell  # noqa: F401
+from tests.support.serving import serving
 
 
 class Api(httpx.Client):
     """A caller with a service token, and the rig behind the server."""
 
-    def __init__(self, rig, url):  # noqa: F811
+    def __init__(self, rig, url):
         self.rig, self.url = rig, url
         self.token = rig.database.commit(create_token, "shop", Role.SERVICE)
         bearer = {"Authorization": f"Bearer {self.token}"}
@@ -43,7 +42,7 @@ def no_proxy(monkeypatch):
 
 
 @pytest.fixture
-def make_api(make_rig, redis):  # noqa: F811
+def make_api(make_rig, redis):
     with ExitStack() as stack:
 
         def make(**settings):

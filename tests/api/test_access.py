@@ -8,7 +8,7 @@ import httpx
 
 from siftwell.api.server import listen
 from tests.api.conftest import refusal
-from tests.servers import wait_until
+from tests.support.servers import wait_until
 
 
 def bearer(token):

@@ -6,9 +6,9 @@ import siftwell
 from siftwell import client as client_module
 from siftwell.client import RefusedError
 from siftwell.errors import InputError, UnavailableError
-from tests.api.serving import receiving
-from tests.service.rig import reviews
-from tests.service.stand_ins.scorer import probability
+from tests.support.rig import reviews
+from tests.support.serving import receiving
+from tests.support.stand_ins.scorer import probability
 
 
 @pytest.fixture

@@ -10,14 +10,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from siftwell.api import job_routes
+from siftwell.api.routes import jobs
 from siftwell.errors import UnavailableError
 from siftwell.scheduler.control import get_job
 from siftwell.scheduler.payload import FieldError, parse_payload
 from siftwell.settings import Settings
 from tests.api.conftest import refusal
-from tests.service.rig import reviews
-from tests.service.stand_ins.scorer import probability
+from tests.support.rig import reviews
+from tests.support.stand_ins.scorer import probability
 
 
 def test_a_job_is_submitted_followed_and_read(each_database, api, redis, siftwell):
@@ -150,7 +150,7 @@ def test_a_download_that_fails_never_looks_whole(api, monkeypatch):
         yield table
         raise UnavailableError("The database went away.")
 
-    monkeypatch.setattr(job_routes, "stream_results", lambda *_: (table.schema, failing()))
+    monkeypatch.setattr(jobs, "stream_results", lambda *_: (table.schema, failing()))
     # Parquet has sent nothing yet, and CSV has.
     assert refusal(api.get(f"/v1/jobs/{job.id}/results?format=parquet")) == (503, None)
     with pytest.raises(httpx.RemoteProtocolError):

@@ -1,8 +1,8 @@
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.api.conftest import refusal
-from tests.servers import CHECKOUT
-from tests.service.rig import reviews
+from tests.support.rig import reviews
+from tests.support.servers import CHECKOUT
 
 
 def scrape(api):

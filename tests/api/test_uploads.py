@@ -10,12 +10,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from siftwell.api import limits
-from siftwell.api.job_routes import UploadOptions
+from siftwell.api.routes.jobs import UploadOptions
 from siftwell.files import ReadOptions
 from tests.api.conftest import refusal
-from tests.servers import wait_until
-from tests.service.rig import reviews
-from tests.service.stand_ins.scorer import probability
+from tests.support.rig import reviews
+from tests.support.servers import wait_until
+from tests.support.stand_ins.scorer import probability
 
 UPLOAD = "/v1/jobs/upload"
 CSV = b"ref;words;shop\r\na;good;north\r\nb;bad;south\r\n"

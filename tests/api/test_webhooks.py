@@ -7,14 +7,14 @@ import pytest
 
 from siftwell.scheduler import webhooks
 from siftwell.scheduler.control import cancel_job
-from siftwell.scheduler.service import Service
 from siftwell.scheduler.webhooks import deliver_webhooks, signature
-from siftwell.store import jobs
-from siftwell.store.tables.jobs import JobState
+from siftwell.service import Service
+from siftwell.store.jobs import jobs
+from siftwell.store.jobs.tables import JobState
 from siftwell.store.webhooks import Event, claim_messages, queue_event, webhook_states
-from tests.api.serving import receiving
-from tests.servers import wait_until
-from tests.service.rig import reviews
+from tests.support.rig import reviews
+from tests.support.servers import wait_until
+from tests.support.serving import receiving
 
 
 def make_due(rig):

@@ -49,4 +49,4 @@ def read(tmp_path):
 def small_blocks(monkeypatch):
     """Puts the seams of a large file into a small one."""
     monkeypatch.setattr("siftwell.files.text.BLOCK_BYTES", 64)
-    monkeypatch.setattr("siftwell.files.delimited._STEP_BYTES", 24)
+    monkeypatch.setattr("siftwell.files.delimited.parsing._STEP_BYTES", 24)

@@ -39,14 +39,14 @@ def test_deep_nesting_is_refused(read, depth):
 
 
 def test_a_json_value_over_the_limit_is_refused(read, monkeypatch, small_blocks):
-    monkeypatch.setattr("siftwell.files.json_scanner.MAX_JSON_VALUE_CHARACTERS", 1000)
+    monkeypatch.setattr("siftwell.files.json.scanner.MAX_JSON_VALUE_CHARACTERS", 1000)
     records = [{"text": "Good"}] * 500
     assert len(read(json.dumps(records))) == 500
     assert "JSON Lines" in read.refusal(json.dumps({"reviews": records}))
 
 
 def test_a_bomb_is_refused(read, monkeypatch):
-    monkeypatch.setattr("siftwell.files.sources.UNPACKED_ALLOWANCE_BYTES", 1_000_000)
+    monkeypatch.setattr("siftwell.files.paths.UNPACKED_ALLOWANCE_BYTES", 1_000_000)
     assert "unpacks to over" in read.refusal(gzip.compress(b"text\n" + b"Good\n" * 400_000))
     repeated = pa.DictionaryArray.from_arrays([0] * 50_000, ["a" * 1_000_000])
     assert "unpacks to over" in read.refusal(parquet({"text": repeated}))
@@ -59,7 +59,7 @@ def test_a_sheet_that_would_fill_the_memory_is_refused(read, monkeypatch):
         sheet.write("A1", "text")
         sheet.write("XFD100000", "stray")
     assert "100,000 rows by 16,384 columns" in read.refusal(content.getvalue())
-    monkeypatch.setattr("siftwell.files.workbook_size.MAX_WORKBOOK_BYTES", 1_000_000)
+    monkeypatch.setattr("siftwell.files.excel.size.MAX_WORKBOOK_BYTES", 1_000_000)
     assert "unpacks to over" in read.refusal(workbook({"S": [["text"], *[["a" * 30_000]] * 50]}))
 
 

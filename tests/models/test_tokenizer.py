@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from siftwell.errors import InputError
-from siftwell.models.familiarity import is_word
 from siftwell.models.manifest import TokenizerSettings
-from siftwell.models.markup import LINK, strip_markup
-from siftwell.models.tokenizer import tokenize
-from siftwell.models.vocabulary import UNKNOWN, Vocabulary, commonest_words
+from siftwell.models.text.familiarity import is_word
+from siftwell.models.text.markup import LINK, strip_markup
+from siftwell.models.text.tokenizer import tokenize
+from siftwell.models.text.vocabulary import UNKNOWN, Vocabulary, commonest_words
 
 PIECES = [
     "<br />",

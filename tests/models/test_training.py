@@ -13,15 +13,14 @@ import siftwell
 from siftwell.errors import InputError
 from siftwell.models.examples import Examples, LabelledFile
 from siftwell.models.network import Network
-from siftwell.models.scanner import offsets_of
+from siftwell.models.text.scanner import offsets_of
+from siftwell.models.text.vocabulary import Sequences
 from siftwell.models.training import loop
-from siftwell.models.training.cooccurrence import cooccurrence_vectors
+from siftwell.models.training.calibration import choose_threshold
 from siftwell.models.training.presets import customise
 from siftwell.models.training.run import train
 from siftwell.models.training.splits import split
-from siftwell.models.training.threshold import choose_threshold
-from siftwell.models.training.vectors import read_vectors
-from siftwell.models.vocabulary import Sequences
+from siftwell.models.training.word_vectors import cooccurrence_vectors, read_vectors
 
 SMALL = {"units": 32, "embedding": 16, "learning_rate": 0.02, "epochs": 4}
 STARS = {"awful": 1, "poor": 2, "passable": 3, "nice": 4, "superb": 5}

@@ -3,13 +3,12 @@ import json
 
 import pytest
 
-from siftwell.review.export import export_queue
-from siftwell.review.importing import import_verdicts
+from siftwell.review.sheets.export import export_queue
+from siftwell.review.sheets.importing import import_verdicts
 from siftwell.review.status import queue_status
-from siftwell.store.review_queue import Selection
-from tests.service.conftest import make_rig, siftwell  # noqa: F401
-from tests.service.rig import review_table
-from tests.service.stand_ins.scorer import probability
+from siftwell.store.review.selection import Selection
+from tests.support.rig import review_table
+from tests.support.stand_ins.scorer import probability
 
 
 def confidence(text):
@@ -76,7 +75,7 @@ class Queue:
 
 
 @pytest.fixture
-def make_queue(make_rig):  # noqa: F811
+def make_queue(make_rig):
     return lambda **settings: Queue(make_rig(**{"audit_share": 0, "batch_bytes": 8000} | settings))
 
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from siftwell.review.status import audit_rate
-from siftwell.store.review_counts import AuditTally
+from siftwell.store.review.counts import AuditTally
 from tests.review.conftest import confidence, label, opposite
-from tests.service.rig import reviews
+from tests.support.rig import reviews
 
 
 def rate_of(wrong, judged):

@@ -5,7 +5,7 @@ import pytest
 from siftwell.errors import ConflictError, InputError, NotFoundError
 from siftwell.review.desk import give_verdict, leave_desk, skip_item, take_items, undo
 from tests.review.conftest import confidence
-from tests.service.rig import reviews
+from tests.support.rig import reviews
 
 
 def test_reviewers_who_race_never_get_the_same_item(queue):

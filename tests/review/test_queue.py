@@ -4,13 +4,13 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from siftwell.errors import ConflictError, InputError, NotFoundError
-from siftwell.review import export, handout
-from siftwell.store import review_removal
-from siftwell.store.review_highlights import lacking_highlights, save_highlights
-from siftwell.store.review_intake import queue_reviews
-from siftwell.store.review_queue import EVERYTHING
+from siftwell.review.sheets import export, handout
+from siftwell.store.review import removal
+from siftwell.store.review.highlights import lacking_highlights, save_highlights
+from siftwell.store.review.intake import queue_reviews
+from siftwell.store.review.selection import EVERYTHING
 from tests.review.conftest import confidence, label, opposite
-from tests.service.rig import reviews
+from tests.support.rig import reviews
 
 
 @pytest.fixture(autouse=True)
@@ -166,7 +166,7 @@ def test_erasing_removes_the_text_and_notes_unless_another_review_has_it(queue):
     rows = queue.export()
     queue.answer(rows, label, note="quotes it")
 
-    queue.database.commit(review_removal.forget_rows, job.number, [1, 2, 4])
+    queue.database.commit(removal.forget_rows, job.number, [1, 2, 4])
     assert queue.rig.sql("SELECT text FROM review_texts") == [("common",)]
     assert len(queue.rig.sql("SELECT * FROM verdicts")) == 1
     assert len(queue.answer(rows, label, note="quotes it").problems) == 2
@@ -175,7 +175,7 @@ def test_erasing_removes_the_text_and_notes_unless_another_review_has_it(queue):
 def test_pruning_drops_only_the_entries_that_a_later_job_repeats(queue):
     old = queue.score(["gone from the feed", "repeated"], ["1", "2"], source="web")
     queue.score(["repeated"], ["2"], source="web")
-    queue.database.commit(review_removal.forget_job, old.number)
+    queue.database.commit(removal.forget_job, old.number)
     assert queue.rig.sql("SELECT given_id FROM review_entries ORDER BY 1") == [("1",), ("2",)]
     assert queue.counts(source="web") == (2, 0, 0)
 

@@ -5,10 +5,10 @@ import httpx
 import openpyxl
 import pytest
 
-from siftwell.store.tokens import Role, create_token
-from tests.api.serving import serving
-from tests.servers import wait_until
-from tests.service.rig import reviews
+from siftwell.store.access.tokens import Role, create_token
+from tests.support.rig import reviews
+from tests.support.servers import wait_until
+from tests.support.serving import serving
 
 
 @pytest.fixture

@@ -14,10 +14,10 @@ from siftwell.cli.labelled_files import read_labelled
 from siftwell.errors import ConflictError, InputError
 from siftwell.files import ReadOptions
 from siftwell.review.items import item_id_of, item_with_id
-from siftwell.store import review_holds
-from siftwell.store.review_removal import forget_rows
+from siftwell.store.review import holds
+from siftwell.store.review.removal import forget_rows
 from tests.review.conftest import label, opposite
-from tests.service.rig import reviews
+from tests.support.rig import reviews
 
 AWKWARD = ["=1+1", "@SUM(A1)", "-2+3", 'a "b",;\nc', "<b>é</b> 😀", "bell\a\ufffe", "😀" * 20_000]
 
@@ -221,7 +221,7 @@ def test_the_commands_close_the_loop(queue, siftwell):
 
 def test_items_erased_during_an_export_are_left_out_of_it(local_queue, monkeypatch):
     job = local_queue.score(reviews(3))
-    take, pages = review_holds.take_for_export, count()
+    take, pages = holds.take_for_export, count()
 
     def take_then_erase(connection, *arguments, **options):
         page = take(connection, *arguments, **options)
@@ -230,7 +230,7 @@ def test_items_erased_during_an_export_are_left_out_of_it(local_queue, monkeypat
             forget_rows(connection, job.number, connection.exec_driver_sql(erased).scalars().all())
         return page
 
-    monkeypatch.setattr("siftwell.review.handout._PAGE_ROWS", 1)
-    monkeypatch.setattr(review_holds, "take_for_export", take_then_erase)
+    monkeypatch.setattr("siftwell.review.sheets.handout._PAGE_ROWS", 1)
+    monkeypatch.setattr(holds, "take_for_export", take_then_erase)
     assert len(json.loads(local_queue.write("tasks.json").read_bytes())) == 2
     assert local_queue.counts() == (0, 2, 0)

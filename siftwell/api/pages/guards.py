@@ -6,8 +6,8 @@ from fastapi import Depends, Request
 
 from siftwell.api.access import TheService
 from siftwell.api.errors import ApiError
-from siftwell.store.sessions import caller_in_session
-from siftwell.store.tokens import Caller
+from siftwell.store.access.sessions import caller_in_session
+from siftwell.store.access.tokens import Caller
 
 COOKIE = "siftwell_session"
 

@@ -8,11 +8,11 @@ from siftwell.api.access import TheService
 from siftwell.api.pages.guards import Visitor
 from siftwell.api.pages.rendering import page, render
 from siftwell.api.pages.signing_in import redirect
-from siftwell.review.drift.report import DEFAULT_DAYS, drift_report, source_warnings
+from siftwell.insight.drift.report import DEFAULT_DAYS, drift_report, source_warnings
 from siftwell.review.status import queue_status
-from siftwell.scheduler.service import Service
-from siftwell.store.jobs import recent_jobs, unfinished_jobs
-from siftwell.store.status import Status, read_status
+from siftwell.service import Service
+from siftwell.store.jobs.jobs import recent_jobs, unfinished_jobs
+from siftwell.store.jobs.status import Status, read_status
 
 router = APIRouter()
 

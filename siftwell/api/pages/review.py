@@ -12,8 +12,8 @@ from siftwell.api.pages.guards import SignedIn, Visitor
 from siftwell.api.pages.rendering import page, render
 from siftwell.api.pages.signing_in import redirect
 from siftwell.review import desk
-from siftwell.store.review_counts import count_items
-from siftwell.store.review_queue import Selection
+from siftwell.store.review.counts import count_items
+from siftwell.store.review.selection import Selection
 
 router = APIRouter()
 

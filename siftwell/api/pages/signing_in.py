@@ -9,9 +9,9 @@ from fastapi.responses import RedirectResponse
 from siftwell.api.access import TheService
 from siftwell.api.pages.guards import COOKIE, Visitor, is_encrypted
 from siftwell.api.pages.rendering import HEADERS, page, render
-from siftwell.scheduler.service import Service
-from siftwell.store import sessions
-from siftwell.store.tokens import Caller, Role, caller_with_token, list_tokens
+from siftwell.service import Service
+from siftwell.store.access import sessions
+from siftwell.store.access.tokens import Caller, Role, caller_with_token, list_tokens
 
 router = APIRouter()
 

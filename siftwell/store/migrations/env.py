@@ -3,7 +3,7 @@
 from alembic import context
 
 from siftwell.store.migrations import VERSION_TABLE
-from siftwell.store.tables import metadata
+from siftwell.store.schema import metadata
 
 context.configure(
     connection=context.config.attributes["connection"],

@@ -1,0 +1,1 @@
+"""Scoring a source again and again: plans, slots and runs."""

@@ -1,0 +1,71 @@
+"""What a schedule's run reads, scores with and writes."""
+
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from siftwell.errors import InputError
+from siftwell.files import ReadOptions, read_reviews, review_columns
+from siftwell.files.cells import cell_text
+from siftwell.files.column_choice import ColumnChoice
+from siftwell.records import string_array
+from siftwell.settings import Settings
+from siftwell.store.sealing import unseal
+from siftwell.store.user_database import parse_source_url, run_query
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Paths are absolute. A plan reads either `files` or `query`."""
+
+    source: str
+    options: ReadOptions
+    files: Sequence[str] = ()
+    query: str | None = None
+    database: str | None = None  # For showing only: it holds no credentials.
+    sealed_url: str | None = None
+    model: str | None = None  # None is whichever is promoted when a run starts.
+    threshold: float | None = None
+    export_folder: str | None = None
+    export_format: str = "parquet"
+    review_folder: str | None = None
+    review_format: str = "xlsx"
+    review_limit: int | None = None
+
+    @classmethod
+    def restore(cls, stored: Mapping[str, Any]) -> Self:
+        """The inverse of `dataclasses.asdict`."""
+        return cls(**{**stored, "options": ReadOptions(**stored["options"])})
+
+
+def read_input(
+    plan: Plan, settings: Settings, notify: Callable[[str], None]
+) -> Generator[pa.Table, None, None]:
+    """Tables as `read_reviews` gives them. Close the generator to let go of the database."""
+    if plan.query is None or plan.sealed_url is None:
+        yield from read_reviews(plan.files, plan.options, notify)
+        return
+    url = parse_source_url(unseal(settings, plan.sealed_url))
+    columns = review_columns(plan.options)
+    with run_query(url, plan.query, settings.load_timeout_seconds) as (names, parts):
+        try:
+            places = ColumnChoice(columns, plan.options, notify).choose(names)
+        except InputError as error:
+            raise InputError(f"The query: {error}") from None
+        for rows in parts:
+            absent = {column.name: pa.nulls(len(rows), pa.string()) for column in columns}
+            found = {name: _strings([row[at] for row in rows]) for name, at in places.items()}
+            yield pa.table(absent | found)
+
+
+def _strings(cells: list[Any]) -> pa.Array:
+    """As from a file, an empty cell is null."""
+    try:
+        strings = pa.array(cells, pa.string())
+    except pa.ArrowException:
+        decoded = (cell.decode(errors="replace") if type(cell) is bytes else cell for cell in cells)
+        strings = string_array(map(cell_text, decoded))
+    return pc.if_else(pc.equal(strings, ""), None, strings)

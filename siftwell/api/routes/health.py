@@ -1,0 +1,29 @@
+"""What a load balancer and Prometheus ask for."""
+
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from siftwell.api.access import AnyCaller, TheService
+from siftwell.api.metrics import ServiceCollector
+from siftwell.store.jobs.metrics import database_time
+
+router = APIRouter(tags=["monitoring"])
+
+
+@router.get("/healthz")
+async def health() -> dict[str, str]:
+    """The process answers."""
+    return {"status": "ok"}
+
+
+@router.get("/readyz")
+def readiness(service: TheService) -> dict[str, str]:
+    """The database answers. Redis is not asked: jobs are accepted and kept while it is down."""
+    service.database.fetch(database_time)
+    return {"status": "ok"}
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def metrics(service: TheService, _caller: AnyCaller) -> Response:
+    """The whole service's figures, in Prometheus's text format."""
+    return Response(generate_latest(ServiceCollector(service)), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,225 @@
+"""Submitting jobs, following them, and reading their results."""
+
+import json
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, Literal
+
+import pyarrow as pa
+from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
+from fastapi.responses import JSONResponse
+from pydantic import Field
+
+from siftwell.api.access import TheService, require
+from siftwell.api.downloads import MEDIA_TYPES, stream_tables
+from siftwell.api.errors import ApiError
+from siftwell.api.limits import allow_body
+from siftwell.api.uploads import UPLOAD_BODY, Upload
+from siftwell.errors import ConflictError, InputError, NotFoundError
+from siftwell.files import ReadOptions, read_reviews
+from siftwell.logs import about
+from siftwell.scheduler.control import cancel_job, get_job, job_status, recent_statuses, retry_job
+from siftwell.scheduler.payload import (
+    JobOptions,
+    Payload,
+    parse_payload,
+    with_key,
+    within_row_limit,
+)
+from siftwell.scheduler.submit import JobRequest, submit_job
+from siftwell.service import Service
+from siftwell.store.access.tokens import Role
+from siftwell.store.jobs.jobs import Job, job_with_key
+from siftwell.store.jobs.refusals import refusal_of_key
+from siftwell.store.jobs.results import read_page, stream_results
+from siftwell.store.jobs.status import Status
+from siftwell.store.jobs.tables import Queue
+
+_log = logging.getLogger(__name__)
+
+# A JSON body is parsed whole, in memory. An upload is not.
+MAX_JSON_BYTES = 100_000_000
+MAX_PAGE_ROWS = 10_000
+
+router = APIRouter(prefix="/v1/jobs", tags=["jobs"], dependencies=[Depends(require(Role.SERVICE))])
+
+
+class UploadOptions(JobOptions):
+    filename: str | None = Field(None, description="Names a raw body; its suffix hints the format.")
+    text_column: str | None = None
+    id_column: str | None = None
+    input_format: str | None = None
+    encoding: str | None = Field(None, pattern=r"^[\w .:-]{1,50}$")
+    delimiter: str | None = None
+    quoting: str | None = None
+    header_row: int | None = None
+    no_header: bool = False
+    pad_short_rows: bool = False
+    sheet: str | None = None
+
+    def for_reading(self) -> ReadOptions:
+        return ReadOptions(**self.model_dump(include={each.name for each in fields(ReadOptions)}))
+
+
+@dataclass(frozen=True)
+class JobList:
+    jobs: list[Status]
+
+
+@dataclass(frozen=True)
+class ResultPage:
+    results: list[dict[str, Any]]
+    total: int
+    next: int | None
+
+
+def _job(service: TheService, name: Annotated[str, Path(alias="id", title="Id or key")]) -> Job:
+    try:
+        return get_job(service, name)
+    except NotFoundError:
+        _raise_if_refused(service, name)
+        raise ApiError(404, f"No job has the id or key {name!r}. Check it.", "id") from None
+
+
+def _raise_if_refused(service: Service, key: str) -> None:
+    if refusal := service.database.fetch(refusal_of_key, key):
+        message = f"The Celery request with the key {key!r} was refused. {refusal.reason}"
+        raise ApiError(404, message, "key")
+
+
+def _require_broker(service: TheService) -> None:
+    try:
+        service.require_broker()
+    except InputError as error:
+        raise ApiError(503, f"This server cannot queue jobs. {error}") from None
+
+
+async def _idempotency_key(idempotency_key: Annotated[str | None, Header()] = None) -> str | None:
+    # Headers arrive as Latin-1, and a key must be the same here as in a URL or a body.
+    with suppress(UnicodeError):
+        return idempotency_key and idempotency_key.encode("latin-1").decode()
+    return idempotency_key
+
+
+async def _json_body(request: Request, service: TheService) -> bytes:
+    """Read here and not by FastAPI, which would do so before the token is checked."""
+    most = min(MAX_JSON_BYTES, service.settings.max_request_bytes)
+    allow_body(request, most, "Split the job, or send a file to /v1/jobs/upload.")
+    return await request.body()
+
+
+def _payload_schema() -> dict[str, Any]:
+    schema = Payload.model_json_schema()
+    schema["properties"]["reviews"]["items"] = schema.pop("$defs")["Review"]
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
+
+
+TheJob = Annotated[Job, Depends(_job)]
+Key = Annotated[str | None, Depends(_idempotency_key)]
+_QUEUES = [Depends(_require_broker)]
+
+
+@router.post("", status_code=202, dependencies=_QUEUES, openapi_extra=_payload_schema())
+def submit(
+    service: TheService, key: Key, body: Annotated[bytes, Depends(_json_body)], response: Response
+) -> Status:
+    """Queue reviews as one job. The answer comes once the job is committed."""
+    try:
+        payload = json.loads(body)
+    except (ValueError, RecursionError) as error:
+        place = f" at character {error.pos}" if isinstance(error, json.JSONDecodeError) else ""
+        message = f"The body is not JSON{place}. Mend it, or send a file to /v1/jobs/upload."
+        raise ApiError(400, message, "body") from None
+    return _accept(service, *parse_payload(payload, service.settings, key), response)
+
+
+@router.post("/upload", status_code=202, dependencies=_QUEUES, openapi_extra=UPLOAD_BODY)
+def upload(
+    service: TheService,
+    key: Key,
+    options: Annotated[UploadOptions, Query()],
+    file: Upload,
+    response: Response,
+) -> Status:
+    """Queue the reviews in a file, sent as the body or in the form field `file`."""
+
+    def tables() -> Iterator[pa.Table]:
+        with file.named():
+            yield from read_reviews([file.path], options.for_reading(), lambda _note: None)
+
+    request = with_key(options, key).request()
+    return _accept(service, within_row_limit(tables(), service.settings), request, response)
+
+
+def _accept(
+    service: Service, tables: Iterable[pa.Table], request: JobRequest, response: Response
+) -> Status:
+    try:
+        job = submit_job(service, tables, request)
+    except ConflictError as error:
+        raise ApiError(409, str(error), "key" if request.key else None) from None
+    with about(job=job.id):
+        _log.info("Accepted %d reviews.", job.total)
+    response.headers["Location"] = f"{router.prefix}/{job.id}"
+    return job_status(service, job)
+
+
+@router.get("")
+def list_jobs(
+    service: TheService, key: str | None = None, limit: Annotated[int, Query(ge=1, le=200)] = 20
+) -> JobList:
+    """The latest jobs, newest first, or the one with a key."""
+    if key is None:
+        return JobList(recent_statuses(service, limit))
+    job = service.database.fetch(job_with_key, key)
+    return JobList([job_status(service, job)] if job else [])
+
+
+@router.get("/{id}")
+def status(service: TheService, job: TheJob) -> Status:
+    """A job's state and live counts."""
+    return job_status(service, job)
+
+
+@router.get(
+    "/{id}/results",
+    response_model=ResultPage,
+    responses={200: {"content": {MEDIA_TYPES[name]: {} for name in ("csv", "jsonl", "parquet")}}},
+)
+def results(
+    service: TheService,
+    job: TheJob,
+    output_format: Annotated[
+        Literal["json", "csv", "jsonl", "parquet"], Query(alias="format")
+    ] = "json",
+    after: Annotated[int, Query(ge=0, description="For `json`: the last page's `next`.")] = 0,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE_ROWS, description="For `json`.")] = 1_000,
+) -> Response:
+    """An ended job's results in input order: a page of JSON, or all of them as a file."""
+    schema, pages = stream_results(service.database, job)
+    if output_format != "json":
+        return stream_tables(pages, schema, output_format, job.id)
+    after = min(after, job.total)
+    last = min(after + limit, job.total)
+    rows = service.database.fetch(read_page, job, schema, after + 1, last).to_pylist()
+    if len(rows) != last - after:
+        raise ConflictError(f"Job {job.id} is being retried. Ask again when it has ended.")
+    return JSONResponse(vars(ResultPage(rows, job.total, last if last < job.total else None)))
+
+
+@router.post("/{id}/cancel")
+def cancel(service: TheService, job: TheJob) -> Status:
+    """Stop a job. Its scored rows stay, and the rest get the error `cancelled`."""
+    cancel_job(service, job)
+    return job_status(service, job)
+
+
+@router.post("/{id}/retry", status_code=202, dependencies=_QUEUES)
+def retry(service: TheService, job: TheJob) -> Status:
+    """Queue again the rows that ended as `scoring_failed` or `cancelled`."""
+    if job.queue == Queue.LOCAL:
+        raise ConflictError(f"Job {job.id} was made by `siftwell score`. Use `siftwell retry`.")
+    retry_job(service, job)
+    return job_status(service, job)

@@ -1,0 +1,1 @@
+"""Models by name: finding, comparing and promoting them."""

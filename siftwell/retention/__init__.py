@@ -1,0 +1,1 @@
+"""Erasing reviews and pruning old jobs."""

@@ -1,0 +1,1 @@
+"""The review queue out to files, and verdicts back in."""

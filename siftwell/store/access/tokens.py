@@ -1,0 +1,112 @@
+"""Who may call the HTTP API. Only the hashes of tokens are stored."""
+
+import secrets
+from dataclasses import dataclass, fields
+from datetime import datetime
+from enum import StrEnum
+from hashlib import sha256
+
+from sqlalchemy import Column, ColumnElement, Connection, Index, Table, Text, select, text, update
+
+from siftwell.errors import ConflictError, InputError, NotFoundError
+from siftwell.store.clock import UtcTime, now
+from siftwell.store.dialects import upsert
+from siftwell.store.schema import SERIAL, metadata
+
+_LIVE_ONLY = text("revoked_at IS NULL")
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", SERIAL, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("hash", Text, nullable=False, unique=True),
+    Column("created_at", UtcTime, nullable=False),
+    Column("revoked_at", UtcTime),
+    # Revoking a token frees its name.
+    Index(
+        "tokens_name_idx", "name", unique=True, sqlite_where=_LIVE_ONLY, postgresql_where=_LIVE_ONLY
+    ),
+    sqlite_autoincrement=True,
+)
+
+
+MAX_NAME_CHARACTERS = 100
+
+_IS_LIVE = tokens.c.revoked_at.is_(None)
+
+
+class Role(StrEnum):
+    SERVICE = "service"
+    REVIEWER = "reviewer"
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str
+    role: Role
+    token_id: int | None  # None for the local user, who signed in by link.
+
+
+@dataclass(frozen=True)
+class Token:
+    name: str
+    role: str
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+def new_secret(prefix: str) -> str:
+    return prefix + secrets.token_urlsafe(32)
+
+
+def hash_secret(secret: str) -> str:
+    """256 random bits cannot be guessed, so they need no salt and no slow hash."""
+    return sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def create_token(connection: Connection, name: str, role: Role) -> str:
+    """The new token, which nothing can show again."""
+    _check_name(name)
+    secret = new_secret("sift_")
+    statement = upsert(connection, tokens).values(
+        name=name, role=role, hash=hash_secret(secret), created_at=now()
+    )
+    if not connection.scalar(statement.on_conflict_do_nothing().returning(tokens.c.id)):
+        raise ConflictError(f"A token is already named {name!r}. Revoke it, or pick another name.")
+    return secret
+
+
+def revoke_token(connection: Connection, name: str) -> None:
+    _check_name(name)
+    statement = update(tokens).where(tokens.c.name == name, _IS_LIVE).values(revoked_at=now())
+    if not connection.execute(statement).rowcount:
+        raise NotFoundError(f"No token in use is named {name!r}. `siftwell token list` shows them.")
+
+
+def list_tokens(connection: Connection) -> list[Token]:
+    query = select(*(tokens.c[field.name] for field in fields(Token))).order_by(tokens.c.id)
+    return [Token(*row) for row in connection.execute(query)]
+
+
+def caller_with_token(connection: Connection, secret: str) -> Caller | None:
+    return _caller_where(connection, tokens.c.hash == hash_secret(secret))
+
+
+def caller_with_id(connection: Connection, token_id: int) -> Caller | None:
+    return _caller_where(connection, tokens.c.id == token_id)
+
+
+def _caller_where(connection: Connection, condition: ColumnElement[bool]) -> Caller | None:
+    query = select(tokens.c.name, tokens.c.role, tokens.c.id).where(condition, _IS_LIVE)
+    row = connection.execute(query).first()
+    return Caller(row.name, Role(row.role), row.id) if row else None
+
+
+def _check_name(name: str) -> None:
+    if not (name.strip() and name.isprintable() and len(name) <= MAX_NAME_CHARACTERS):
+        raise InputError(
+            f"The token's name cannot be used. Give 1 to {MAX_NAME_CHARACTERS} printable "
+            "characters."
+        )

@@ -1,0 +1,1 @@
+"""Jobs, their batches, input rows and scores."""

@@ -1,0 +1,201 @@
+"""Finding jobs, and every change of their state.
+
+    loading --accept-> open --last batch closes--> done
+       |               |--stop--> cancelled, failed
+       `--abandon--> failed       (`reopen` leads from any ended job back to open)
+
+A transaction that locks both a job and its batches takes the job first.
+"""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select, update
+
+from siftwell.errors import ConflictError, NotFoundError
+from siftwell.store.clock import now
+from siftwell.store.jobs.tables import BatchState, JobState, Queue, batches, jobs, reviews, scores
+from siftwell.store.webhooks import Event, queue_event, subscribers
+
+UNFINISHED_LOAD = "It was stopped before all of its reviews were read. Submit it again."
+BATCH_IS_OPEN = batches.c.state.in_([BatchState.WAITING, BatchState.RUNNING])
+
+
+@dataclass(frozen=True)
+class Job:
+    number: int
+    id: str
+    fingerprint: str | None
+    source: str | None
+    model: str
+    threshold: float
+    kept_columns: Sequence[str]
+    state: str
+    queue: str | None  # None until the job is accepted.
+    total: int
+    failure: str | None
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state not in (JobState.LOADING, JobState.OPEN)
+
+
+_JOB_COLUMNS = [jobs.c[field.name] for field in fields(Job)]
+
+
+def find_job(connection: Connection, name: str) -> Job:
+    """The job with that id or, failing that, with that key."""
+    job = _job_where(connection, jobs.c.id == name) if name.isprintable() else None
+    if job := job or job_with_key(connection, name):
+        return job
+    raise NotFoundError(f"No job has the id or key {name!r}. `siftwell status` lists recent jobs.")
+
+
+def job_with_key(connection: Connection, key: str) -> Job | None:
+    # Keys are printable, and the drivers refuse some strings that are not.
+    return _job_where(connection, jobs.c.key == key) if key.isprintable() else None
+
+
+def job_of_batch(connection: Connection, batch_id: int) -> Job | None:
+    """None unless the batch is waiting: its message was stale, or a double."""
+    owner = select(batches.c.job_number).where(
+        batches.c.id == batch_id, batches.c.state == BatchState.WAITING
+    )
+    return _job_where(connection, jobs.c.number == owner.scalar_subquery())
+
+
+def recent_jobs(connection: Connection, limit: int) -> list[Job]:
+    query = select(*_JOB_COLUMNS).order_by(jobs.c.number.desc()).limit(limit)
+    return [Job(*row) for row in connection.execute(query)]
+
+
+def unfinished_jobs(connection: Connection, limit: int) -> list[Job]:
+    """The oldest first."""
+    unfinished = select(*_JOB_COLUMNS).where(jobs.c.state.in_([JobState.LOADING, JobState.OPEN]))
+    query = unfinished.order_by(jobs.c.number).limit(limit)
+    return [Job(*row) for row in connection.execute(query)]
+
+
+def lock_job(connection: Connection, number: int) -> Job:
+    """FOR NO KEY UPDATE, since a plain FOR UPDATE would wait for every insert that refers to it."""
+    query = select(*_JOB_COLUMNS).where(jobs.c.number == number).with_for_update(key_share=True)
+    return Job(*connection.execute(query).one())
+
+
+def create_job(
+    connection: Connection,
+    *,
+    model: str,
+    threshold: float,
+    source: str | None,
+    kept_columns: Sequence[str],
+) -> Job:
+    statement = insert(jobs).values(
+        id=f"job_{secrets.token_hex(8)}",
+        model=model,
+        threshold=threshold,
+        source=source,
+        kept_columns=kept_columns,
+        state=JobState.LOADING,
+        created_at=now(),
+        loaded_at=now(),
+    )
+    return Job(*connection.execute(statement.returning(*_JOB_COLUMNS)).one())
+
+
+def continue_loading(connection: Connection, job: Job, **values: Any) -> None:
+    """Show that the submit is alive. Fails if the job was cancelled or given up meanwhile."""
+    if not _move(connection, job.number, JobState.LOADING, loaded_at=now(), **values):
+        raise ConflictError(
+            f"Job {job.id} was cancelled, or stalled, while it was being read. Submit it again."
+        )
+
+
+def accept_job(
+    connection: Connection,
+    job: Job,
+    *,
+    total: int,
+    queue: Queue,
+    key: str | None,
+    fingerprint: str | None,
+) -> None:
+    """Accept the rows. Raises IntegrityError if another job has taken the key."""
+    continue_loading(
+        connection,
+        job,
+        state=JobState.OPEN,
+        total=total,
+        queue=queue,
+        key=key,
+        fingerprint=fingerprint,
+    )
+
+
+def abandon_load(connection: Connection, number: int, state: JobState, failure: str) -> None:
+    """End a job that was never accepted. None of its rows were accepted, so none stay."""
+    if lock_job(connection, number).state == JobState.LOADING:
+        _delete_rows(connection, number)
+        end_job(connection, number, state, failure)
+
+
+def delete_unaccepted_job(connection: Connection, number: int) -> None:
+    connection.execute(delete(jobs).where(jobs.c.number == number))
+    _delete_rows(connection, number)
+
+
+def stalled_loads(connection: Connection, seconds: float) -> Sequence[int]:
+    stalled = (jobs.c.state == JobState.LOADING) & (jobs.c.loaded_at < now(-seconds))
+    return connection.scalars(select(jobs.c.number).where(stalled)).all()
+
+
+def complete_jobs(connection: Connection) -> Sequence[int]:
+    """Open jobs with nothing left to do: whoever closed the last batch died before saying so."""
+    query = select(jobs.c.number).where(jobs.c.state == JobState.OPEN, ~_has_work(jobs.c.number))
+    return connection.scalars(query).all()
+
+
+def end_if_complete(connection: Connection, number: int) -> None:
+    """Call this after a batch's commit: inside it, two last batches each see the other open."""
+    is_open = lock_job(connection, number).state == JobState.OPEN
+    if is_open and not connection.scalar(select(_has_work(number))):
+        end_job(connection, number, JobState.DONE)
+
+
+def end_job(
+    connection: Connection, number: int, state: JobState, failure: str | None = None
+) -> None:
+    """Every job ends here, under `lock_job`, and its webhook commits with it."""
+    from siftwell.store.jobs.status import read_status
+
+    ending = update(jobs).values(state=state, failure=failure, ended_at=now())
+    connection.execute(ending.where(jobs.c.number == number))
+    if subscribers(connection, event := Event(f"job.{state}")):
+        status = read_status(connection, lock_job(connection, number))
+        queue_event(connection, event, asdict(status))
+
+
+def reopen_job(connection: Connection, job: Job) -> None:
+    _move(connection, job.number, job.state, state=JobState.OPEN, failure=None, ended_at=None)
+
+
+def _move(connection: Connection, number: int, expected: str, **values: Any) -> bool:
+    guarded = update(jobs).where(jobs.c.number == number, jobs.c.state == expected)
+    return connection.execute(guarded.values(values)).rowcount == 1
+
+
+def _delete_rows(connection: Connection, number: int) -> None:
+    # Reused and erased rows get their outcome while the job loads.
+    for table in (reviews, scores):
+        connection.execute(delete(table).where(table.c.job_number == number))
+
+
+def _has_work(number: int | ColumnElement[int]) -> ColumnElement[bool]:
+    return exists().where(batches.c.job_number == number, BATCH_IS_OPEN)
+
+
+def _job_where(connection: Connection, condition: ColumnElement[bool]) -> Job | None:
+    row = connection.execute(select(*_JOB_COLUMNS).where(condition)).first()
+    return Job(*row) if row else None

@@ -1,0 +1,121 @@
+"""The review queue and its verdicts.
+
+Nothing here refers to a job by foreign key, and an item has its own copy of the text, so what
+waits or was judged outlives a pruned job.
+"""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Table,
+    Text,
+    text,
+)
+
+from siftwell.store.clock import UtcTime
+from siftwell.store.schema import SERIAL, metadata
+
+# Why an accepted row is in the queue. It is never a score's `review_reason`.
+AUDIT = "audit"
+
+
+def _partial_index(name: str, *columns: str, where: str) -> Index:
+    return Index(name, *columns, postgresql_where=text(where), sqlite_where=text(where))
+
+
+review_models = Table(
+    "review_models",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("labels", JSON, nullable=False),
+    # The same for models that choose among the same labels, which therefore share verdicts.
+    Column("question", BigInteger, nullable=False),
+    Column("first_used_at", UtcTime, nullable=False),
+)
+
+# One question about one text, with the view of the model that queued it last.
+review_items = Table(
+    "review_items",
+    metadata,
+    Column("item", BigInteger, primary_key=True, autoincrement=False),
+    Column("rank", Double, nullable=False),
+    Column("hold_id", BigInteger),
+    Column("verdict_id", BigInteger),
+    Column("queued_at", UtcTime, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("model", Text, nullable=False),
+    # Null for an audit, so that no sheet or page can show them.
+    Column("label", Text),
+    Column("confidence", Double),
+    Column("highlights", JSON(none_as_null=True)),
+    _partial_index(
+        "review_items_free_idx", "rank", "item", where="hold_id IS NULL AND verdict_id IS NULL"
+    ),
+    _partial_index("review_items_held_idx", "hold_id", where="hold_id IS NOT NULL"),
+)
+
+# Apart from its item, whose row is rewritten by every hold and verdict.
+review_texts = Table(
+    "review_texts",
+    metadata,
+    Column("item", BigInteger, primary_key=True, autoincrement=False),
+    Column("text", Text, nullable=False),
+)
+
+# Each row of a job that asks for an item.
+review_entries = Table(
+    "review_entries",
+    metadata,
+    Column("job_number", BigInteger, primary_key=True),
+    Column("position", BigInteger, primary_key=True),
+    Column("item", BigInteger, nullable=False, index=True),
+    Column("confidence", Double),
+    Column("source", Text),
+    Column("given_id", Text),
+    Column("reason", Text, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("label", Text),
+    _partial_index("review_entries_audit_idx", "item", where=f"reason = '{AUDIT}'"),
+    _partial_index("review_entries_source_idx", "source", where="source IS NOT NULL"),
+    sqlite_with_rowid=False,
+)
+
+# A claim on items, by a desk of the review page or by an export.
+review_holds = Table(
+    "review_holds",
+    metadata,
+    Column("id", SERIAL, primary_key=True),
+    Column("desk", Text, unique=True),
+    # Set once an export's file is whole. Until then its items count as open.
+    Column("exported", Boolean, nullable=False),
+    Column("held_until", UtcTime, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+review_skips = Table(
+    "review_skips",
+    metadata,
+    Column("hold_id", ForeignKey(review_holds.c.id, ondelete="CASCADE"), primary_key=True),
+    Column("item", BigInteger, primary_key=True),
+)
+
+# A correction adds a row; the item points at the one that counts.
+verdicts = Table(
+    "verdicts",
+    metadata,
+    Column("id", SERIAL, primary_key=True),
+    Column("item", BigInteger, nullable=False, index=True),
+    Column("verdict", Text, nullable=False),
+    Column("note", Text),
+    Column("reviewer", Text, nullable=False),
+    Column("judged_at", UtcTime, nullable=False),
+    # Both null for a verdict from the page.
+    Column("imported_by", Text),
+    Column("file_digest", Text),
+    sqlite_autoincrement=True,
+)

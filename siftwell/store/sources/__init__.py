@@ -1,0 +1,1 @@
+"""What outlives a job within a source."""

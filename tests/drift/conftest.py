@@ -1,1 +1,0 @@
-from tests.service.conftest import make_rig, rig, siftwell  # noqa: F401
