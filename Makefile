@@ -33,12 +33,12 @@ bench: bench-setup
 
 bench-setup: .venv/.installed-bench
 
-# Pin the newest versions that pyproject.toml allows, keeping torch. Then run `make test`.
+# Pin the newest versions that pyproject.toml allows, keeping torch and the Triton that its GPU builds pin. Then run `make test`.
 pins:
 	$(PYTHON) -m venv --clear build/pins
-	build/pins/bin/python -m pip install --quiet "$$(grep '^torch==' constraints.txt)" -e '.[dev,bench]'
+	build/pins/bin/python -m pip install --quiet $$(grep -E '^(torch|triton)==' constraints.txt) -e '.[dev,bench]'
 	{ grep '^#' constraints.txt; build/pins/bin/python -m pip freeze --all --exclude-editable \
-		--exclude pip --exclude triton | sed 's/+.*//'; } > build/constraints.txt
+		--exclude pip | sed 's/+.*//'; } > build/constraints.txt
 	mv build/constraints.txt constraints.txt
 
 $(BIN)/python:
