@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
-FORMAT = 1
+FORMAT = 2
 NOT_MENTIONED = "not_mentioned"
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -15,9 +15,14 @@ class Settings(BaseModel):
 
 
 class TokenizerSettings(Settings):
-    tokens: Literal["words", "characters", "nltk"] = "words"
+    tokens: Literal["words", "characters", "nltk", "pieces"] = "words"
     mark_negation: bool = False
     drop_stop_words: bool = False
+
+    @property
+    def in_pieces(self) -> bool:
+        """Whether a word that is not in the vocabulary is cut into pieces that are."""
+        return self.tokens == "pieces"
 
 
 class NetworkSettings(Settings):
@@ -68,7 +73,7 @@ class Checkpoint(Settings):
 
 
 class Manifest(Settings):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     tokenizer: TokenizerSettings
     network: NetworkSettings
     task: Task
@@ -77,6 +82,8 @@ class Manifest(Settings):
     # With two classes, the second is the label once its probability is above this.
     decision_threshold: Share = 0.5
     familiarity: Familiarity = Familiarity()
+    # The ISO 639-1 codes of the languages that it reads, if it has a language head.
+    languages: tuple[str, ...] = ()
     baseline: Baseline | None = None
     history: tuple[Checkpoint, ...] = ()
     checksums: dict[str, str] = {}

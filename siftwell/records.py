@@ -49,6 +49,16 @@ def result_schema(outputs: Iterable[pa.Field]) -> pa.Schema:
     )
 
 
+def review_reasons(
+    confidence: NDArray[np.float64], unfamiliar: NDArray[np.bool_], threshold: float
+) -> NDArray[np.object_]:
+    """Why each row is flagged, or None where it is accepted."""
+    reasons = np.full(len(confidence), None)
+    reasons[confidence < threshold] = ReviewReason.LOW_CONFIDENCE.value
+    reasons[unfamiliar] = ReviewReason.UNFAMILIAR_TEXT.value
+    return reasons
+
+
 def check_threshold(threshold: float | None) -> None:
     if threshold is not None and not 0 <= threshold <= 1:
         raise InputError(f"The threshold is {threshold}. Give a confidence from 0 to 1.")

@@ -13,12 +13,11 @@ from siftwell.models.compiling import compiled, vectorised
 from siftwell.models.text.alphabet import (
     APOSTROPHE,
     DIGIT,
-    FOLDED,
     IGNORED,
-    KINDS,
     LETTER,
+    PLAIN,
     SPACE,
-    learn_characters,
+    Alphabet,
 )
 from siftwell.records import utf8_of
 
@@ -43,10 +42,11 @@ class Tokens:
     @classmethod
     def from_rows(cls, rows: Sequence[Sequence[tuple[str, Span]]]) -> "Tokens":
         words = [word for row in rows for word, _ in row]
+        PLAIN.learn("".join(words))
         spelling, bounds = _spell(words)
         return cls(
             _hash(spelling, bounds),
-            KINDS[spelling[bounds[:-1]]],
+            PLAIN.kinds[spelling[bounds[:-1]]],
             spelling,
             bounds,
             np.array([span for row in rows for _, span in row], np.int32).reshape(-1, 2),
@@ -63,15 +63,11 @@ class Tokens:
         return [spelling[start:end] for start, end in pairwise(self.bounds.tolist())]
 
 
-def scan(texts: pa.Array, by_character: bool = False) -> Tokens:
+def scan(texts: pa.Array, alphabet: Alphabet = PLAIN, by_character: bool = False) -> Tokens:
     data, text_bounds = utf8_of(texts)
     # A character beyond ASCII has no byte within it, so what is left is still UTF-8.
-    learn_characters(data[data > 127].tobytes().decode())
-    return Tokens(*_scan(data, text_bounds, KINDS, FOLDED, by_character))
-
-
-def hash_words(words: Sequence[str]) -> NDArray[np.uint64]:
-    return _hash(*_spell(words))
+    alphabet.learn(data[data > 127].tobytes().decode())
+    return Tokens(*_scan(data, text_bounds, alphabet.kinds, alphabet.folded, by_character))
 
 
 def offsets_of(lengths: Sequence[int] | NDArray[np.int64]) -> NDArray[np.int64]:
@@ -82,12 +78,13 @@ def offsets_of(lengths: Sequence[int] | NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 def _spell(words: Sequence[str]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
-    learn_characters(spelling := "".join(words))
-    return np.frombuffer(spelling.encode("utf-32-le"), np.uint32), offsets_of(list(map(len, words)))
+    spelling = np.frombuffer("".join(words).encode("utf-32-le"), np.uint32)
+    return spelling, offsets_of(list(map(len, words)))
 
 
 @vectorised
-def _mix(mixed: uint64, character: uint64) -> uint64:
+def mix(mixed: uint64, character: uint64) -> uint64:
+    """The hash of a spelling, from the hash of all but its last character."""
     return ((mixed ^ (mixed >> uint64(32))) + character) * uint64(0x9E3779B97F4A7C15)
 
 
@@ -96,7 +93,7 @@ def _hash(spelling: NDArray[np.uint32], bounds: NDArray[np.int64]) -> NDArray[np
     hashes = np.zeros(len(bounds) - 1, uint64)
     for token in range(len(hashes)):
         for at in range(bounds[token], bounds[token + 1]):
-            hashes[token] = _mix(hashes[token], uint64(spelling[at]))
+            hashes[token] = mix(hashes[token], uint64(spelling[at]))
     return hashes
 
 
@@ -162,7 +159,7 @@ def _scan(
                 is_drawn_out = (character == previous) & (character == before) & (kind == LETTER)
                 # An accent, or the rest of an entity, adds to a token's span but not its spelling.
                 if not is_drawn_out and kind != IGNORED:
-                    spelling[written], mixed = character, _mix(mixed, character)
+                    spelling[written], mixed = character, mix(mixed, character)
                     written, previous, before = written + _ONE, character, previous
                 if at == last:
                     break

@@ -1,7 +1,7 @@
 """Text to tokens, the same for training and scoring."""
 
 from siftwell.models.manifest import TokenizerSettings
-from siftwell.models.text.alphabet import FOLDED, IGNORED, KINDS
+from siftwell.models.text.alphabet import IGNORED, MULTILINGUAL, PLAIN
 from siftwell.models.text.inputs import Texts, as_texts
 from siftwell.models.text.markup import strip_markup
 from siftwell.models.text.scanner import Span, Tokens, scan
@@ -29,7 +29,8 @@ Row = list[tuple[str, Span]]
 
 def tokenize(texts: Texts, settings: TokenizerSettings) -> Tokens:
     plain = strip_markup(as_texts(texts))
-    tokens = scan(plain, by_character=settings.tokens == "characters")
+    alphabet = MULTILINGUAL if settings.in_pieces else PLAIN
+    tokens = scan(plain, alphabet, by_character=settings.tokens == "characters")
     if settings.tokens == "nltk":
         tokens = Tokens.from_rows([_nltk_tokens(text) for text in plain.to_pylist()])
     if settings.mark_negation:
@@ -44,8 +45,8 @@ def _nltk_tokens(text: str) -> Row:
     # NLTK takes a second to import, and most bundles do without it.
     from nltk.tokenize import NLTKWordTokenizer, PunktSentenceTokenizer
 
-    places = [at for at, character in enumerate(text) if KINDS[ord(character)] != IGNORED]
-    folded = "".join(chr(FOLDED[ord(text[at])]) for at in places)
+    places = [at for at, character in enumerate(text) if PLAIN.kinds[ord(character)] != IGNORED]
+    folded = "".join(chr(PLAIN.folded[ord(text[at])]) for at in places)
     row = []
     # An untrained Punkt needs no download. The word tokenizer expects one sentence at a time.
     for first, last in PunktSentenceTokenizer().span_tokenize(folded):

@@ -1,17 +1,25 @@
-"""Tokens to the rows of an embedding."""
+"""Tokens to the rows of an embedding: whole, or else cut into the longest known pieces."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy import uint64
 from numpy.typing import NDArray
 
-from siftwell.models.compiling import compiled
-from siftwell.models.text.scanner import Tokens, hash_words, offsets_of
+from siftwell.models.compiling import compiled, vectorised
+from siftwell.models.text.alphabet import IDEOGRAPH
+from siftwell.models.text.scanner import Tokens, mix, offsets_of
 
 # No token spells it, and padding is masked rather than given an id, so any text is just text.
 UNKNOWN = 0
+# Opens a piece that continues a word. To the scanner it is a token by itself.
+CONTINUES = "#"
+LONGEST_PIECE = 16
+LONGEST_IDEOGRAPH_RUN = 6
+
+_CONTINUES, _APOSTROPHE, _SPACE, _LINE = map(ord, CONTINUES + "' \n")
 
 
 @dataclass(frozen=True)
@@ -36,17 +44,35 @@ class Sequences:
 
 
 class Vocabulary:
-    """Words numbered from 1, the commonest first."""
+    """Entries numbered from 1, the commonest first.
 
-    def __init__(self, words: Sequence[str]) -> None:
+    An entry is one spelling, or several with spaces between, which the model cannot tell apart.
+    """
+
+    def __init__(self, words: Sequence[str], in_pieces: bool = False) -> None:
         self.words = tuple(words)
-        self._hashes, self._ids = _build_table(hash_words(words))
+        self.in_pieces = in_pieces
+        listing = "".join(f"{entry}\n" for entry in words)
+        self._table = _build_table(np.frombuffer(listing.encode("utf-32-le"), np.uint32))
 
     def __len__(self) -> int:
         return len(self.words) + 1
 
     def encode(self, tokens: Tokens) -> Sequences:
-        return Sequences(_look_up(tokens.hashes, self._hashes, self._ids), tokens.offsets)
+        return self.trace(tokens)[0]
+
+    def trace(self, tokens: Tokens) -> tuple[Sequences, NDArray[np.int32]]:
+        """The ids, and for each the token that it starts in."""
+        ids = self.whole_ids(tokens)
+        if not self.in_pieces:
+            return Sequences(ids, tokens.offsets), np.arange(len(ids), dtype=np.int32)
+        spelt = tokens.kinds, tokens.spelling, tokens.bounds, tokens.offsets
+        ids, offsets, origins = _cut(ids, *spelt, *self._table)
+        return Sequences(ids, offsets), origins
+
+    def whole_ids(self, tokens: Tokens) -> NDArray[np.int32]:
+        """One id for each token, which is unknown unless an entry spells all of it."""
+        return _look_up(tokens.hashes, *self._table)
 
 
 def commonest_words(batches: Iterable[Tokens], min_count: int, most: int) -> list[str]:
@@ -65,33 +91,99 @@ def _count(marked: NDArray[np.uint8], offsets: NDArray[np.int64]) -> NDArray[np.
     return counts
 
 
-@compiled
-def _slot(word: np.uint64, hashes: NDArray[np.uint64], ids: NDArray[np.int32]) -> int:
+@vectorised
+def _slot(word: uint64, hashes: NDArray[uint64], ids: NDArray[np.int32]) -> uint64:
     """Where the word is in an open-addressed table, or the free slot where it belongs."""
-    mask = len(ids) - 1
-    slot = np.int64(word >> np.uint64(32)) & mask
+    mask = uint64(len(ids) - 1)
+    slot = (word >> uint64(32)) & mask
     while ids[slot] != UNKNOWN and hashes[slot] != word:
-        slot = (slot + 1) & mask
-    return int(slot)
+        slot = (slot + uint64(1)) & mask
+    return slot
 
 
 @compiled
-def _build_table(words: NDArray[np.uint64]) -> tuple[NDArray[np.uint64], NDArray[np.int32]]:
-    size = 1
-    while size <= 2 * len(words):
+def _build_table(listing: NDArray[np.uint32]) -> tuple[NDArray[uint64], NDArray[np.int32]]:
+    """From the code points of all entries, each of which ends its line."""
+    size, spellings = 1, np.sum((listing == _SPACE) | (listing == _LINE))
+    while size <= 2 * spellings:
         size *= 2
-    hashes, ids = np.zeros(size, np.uint64), np.zeros(size, np.int32)
-    for index in range(len(words)):
-        slot = _slot(words[index], hashes, ids)
-        hashes[slot], ids[slot] = words[index], index + 1
+    hashes, ids = np.zeros(size, uint64), np.zeros(size, np.int32)
+    entry, mixed = 1, uint64(0)
+    for character in listing:
+        if character in (_SPACE, _LINE):
+            slot = _slot(mixed, hashes, ids)
+            hashes[slot], ids[slot] = mixed, entry
+            entry, mixed = entry + (character == _LINE), uint64(0)
+        else:
+            mixed = mix(mixed, uint64(character))
     return hashes, ids
 
 
 @compiled
 def _look_up(
-    words: NDArray[np.uint64], hashes: NDArray[np.uint64], ids: NDArray[np.int32]
+    words: NDArray[uint64], hashes: NDArray[uint64], ids: NDArray[np.int32]
 ) -> NDArray[np.int32]:
     found = np.empty(len(words), np.int32)
     for index in range(len(words)):
         found[index] = ids[_slot(words[index], hashes, ids)]
     return found
+
+
+@vectorised
+def _longest_piece(
+    mixed: uint64,
+    spelling: NDArray[np.uint32],
+    start: int,
+    end: int,
+    hashes: NDArray[uint64],
+    ids: NDArray[np.int32],
+) -> tuple[int, int]:
+    """The longest entry that `spelling[start:end]` begins with, and its length; or 0 and 0."""
+    piece = length = 0
+    for at in range(start, end):
+        mixed = mix(mixed, uint64(spelling[at]))
+        if found := ids[_slot(mixed, hashes, ids)]:
+            piece, length = found, at + 1 - start
+    return piece, length
+
+
+@compiled
+def _cut(
+    whole: NDArray[np.int32],
+    kinds: NDArray[np.uint8],
+    spelling: NDArray[np.uint32],
+    bounds: NDArray[np.int64],
+    offsets: NDArray[np.int64],
+    hashes: NDArray[uint64],
+    ids: NDArray[np.int32],
+) -> tuple[NDArray[np.int32], NDArray[np.int64], NDArray[np.int32]]:
+    """Cut unknown words into pieces, and join ideographs, which are a token each, into words."""
+    pieces, origins = np.empty(len(spelling), np.int32), np.empty(len(spelling), np.int32)
+    cut_offsets = np.zeros_like(offsets)
+    continuing, written = mix(uint64(0), uint64(_CONTINUES)), 0
+    for text in range(len(offsets) - 1):
+        token, last = offsets[text], offsets[text + 1]
+        while token < last:
+            at, end, taken = bounds[token], bounds[token + 1], 1
+            if kinds[token] == IDEOGRAPH:
+                run, most = 1, min(LONGEST_IDEOGRAPH_RUN, last - token)
+                while run < most and kinds[token + run] == IDEOGRAPH:
+                    run += 1
+                piece, length = _longest_piece(uint64(0), spelling, at, at + run, hashes, ids)
+                pieces[written], origins[written] = piece, token
+                written, taken = written + 1, max(length, 1)
+            elif whole[token] != UNKNOWN:
+                pieces[written], origins[written] = whole[token], token
+                written += 1
+            else:
+                opening = uint64(0)
+                while at < end:
+                    reach = min(end, at + LONGEST_PIECE)
+                    piece, length = _longest_piece(opening, spelling, at, reach, hashes, ids)
+                    pieces[written], origins[written] = piece, token
+                    written, at = written + 1, at + length if length else end
+                    # In "l'hotel", a word of its own follows the apostrophe.
+                    opening = uint64(0) if spelling[at - 1] == _APOSTROPHE else continuing
+            token += taken
+        cut_offsets[text + 1] = written
+    return pieces[:written], cut_offsets, origins[:written]

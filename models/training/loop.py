@@ -96,7 +96,7 @@ def _plan(lengths: NDArray[np.int64], settings: TrainingSettings) -> list[list[_
     return epochs
 
 
-def _unit_by_row(values: Tensor, bucket: Bucket) -> Tensor:
+def unit_by_row(values: Tensor, bucket: Bucket) -> Tensor:
     """Packed [tokens, width] values, scaled so that all of a row's together have length 1."""
     rows = torch.cat([torch.arange(size) for size in bucket.batch_sizes]).to(values.device)
     squares = rows.bincount(values.double().square().sum(dim=1))
@@ -151,7 +151,7 @@ class _Run:
             probe = torch.zeros_like(words, requires_grad=True)
             loss = add_gradients(probe)
             reach = self.settings.adversarial * words.norm(dim=1).mean()
-            add_gradients(reach * _unit_by_row(cast(Tensor, probe.grad), bucket))
+            add_gradients(reach * unit_by_row(cast(Tensor, probe.grad), bucket))
         else:
             loss = add_gradients(0)
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 2.0)

@@ -63,7 +63,7 @@ def test_weights_that_do_not_fit_or_are_not_numbers_are_refused():
 
 def test_a_newer_format_asks_for_an_upgrade(folder):
     path = folder / "model.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2, "novelty": 1}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 3, "novelty": 1}))
     with pytest.raises(BundleError, match="Upgrade Siftwell"):
         read_bundle(folder)
 

@@ -29,7 +29,7 @@ class SampleReader:
     def read(self, sample: pa.Table) -> tuple[Profile, list[WordPlace]]:
         """The sample's figures, and its commonest unknown words."""
         tokens = tokenize(sample["text"], self.manifest.tokenizer)
-        ids = self._vocabulary.encode(tokens).ids
+        ids = self._vocabulary.whole_ids(tokens)
         words, unknown = is_word(tokens), ids == UNKNOWN
         confidence = sample["confidence"].to_numpy()
         # At the model's own threshold, as in the baseline: a job's `--threshold` is not drift.
