@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from siftwell.errors import ConflictError, NotFoundError
 from siftwell.review.items import item_id_of, item_with_id, read_note, read_verdict, unknown_item
 from siftwell.store.database import Database
 from siftwell.store.review import holds
 from siftwell.store.review.selection import EVERYTHING, Selection, verdict_choices
-from siftwell.store.review.tables import AUDIT
+from siftwell.store.review.tables import AUDIT, review_holds
 from siftwell.store.review.verdicts import (
     Verdict,
     add_verdicts,
@@ -82,8 +82,12 @@ def undo(database: Database, desk: str, item_id: str, reviewer: str) -> Item:
         raise ConflictError("Someone else has taken or judged this review. Go on to the next.")
 
 
-def leave_desk(database: Database, desk: str) -> None:
-    database.commit(holds.release_desk, desk)
+def leave_desks(database: Database, prefix: str) -> None:
+    """Give back all that the desks hold whose names start so."""
+    with database.write() as connection:
+        desks = select(review_holds.c.id).where(review_holds.c.desk.startswith(prefix))
+        for hold_id in connection.scalars(desks).all():
+            holds.release_hold(connection, hold_id)
 
 
 def _lock(connection: Connection, item_id: str) -> tuple[int, str, Verdict | None]:

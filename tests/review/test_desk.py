@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from siftwell.errors import ConflictError, InputError, NotFoundError
-from siftwell.review.desk import give_verdict, leave_desk, skip_item, take_items, undo
+from siftwell.review.desk import give_verdict, leave_desks, skip_item, take_items, undo
 from tests.review.conftest import confidence
 from tests.support.rig import reviews
 
@@ -34,7 +34,7 @@ def test_a_desk_keeps_its_items_until_it_is_left_or_its_lease_ends(queue):
     assert len(queue.export(again=True)) == 3
     assert take_items(queue.database, "other") == []
 
-    leave_desk(queue.database, "mine")
+    leave_desks(queue.database, "mine")
     assert take_items(queue.database, "other") == mine
     queue.let_holds_run_out()
     assert take_items(queue.database, "third", 2) == mine

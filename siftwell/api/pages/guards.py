@@ -1,6 +1,8 @@
 """Who is at the browser, and whether the request came from one of our pages."""
 
+from hashlib import sha256
 from typing import Annotated
+from urllib.parse import unquote
 
 from fastapi import Depends, Request
 
@@ -8,8 +10,6 @@ from siftwell.api.access import TheService
 from siftwell.api.errors import ApiError
 from siftwell.store.access.sessions import caller_in_session
 from siftwell.store.access.tokens import Caller
-
-COOKIE = "siftwell_session"
 
 
 async def refuse_other_sites(request: Request) -> None:
@@ -31,17 +31,33 @@ def is_encrypted(request: Request) -> bool:
     return request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
 
 
+def cookie_name(request: Request) -> str:
+    """A name for each host and port, since a browser keeps one jar for all ports of a host."""
+    host = request.headers.get("host", "")
+    return f"siftwell_session_{sha256(host.encode()).hexdigest()[:8]}"
+
+
+def session_secret(request: Request) -> str:
+    """The first cookie of our name. A later one is of a server under a shorter prefix."""
+    name = cookie_name(request)
+    pairs = (each.strip().partition("=") for each in request.headers.get("cookie", "").split(";"))
+    return next((value for key, _, value in pairs if key == name), "")
+
+
 def _visitor(request: Request, service: TheService) -> Caller | None:
-    secret = request.cookies.get(COOKIE)
+    secret = session_secret(request)
     return service.database.fetch(caller_in_session, secret) if secret else None
 
 
 Visitor = Annotated[Caller | None, Depends(_visitor)]
 
 
-async def _signed_in(visitor: Visitor) -> Caller:
+async def _signed_in(request: Request, visitor: Visitor) -> Caller:
+    """The person whose page this is. Its script names them, as the cookie may be someone else's."""
     if visitor is None:
         raise ApiError(401, "You are signed out. Sign in again.")
+    if unquote(request.headers.get("siftwell-reviewer", "")) != visitor.name:
+        raise ApiError(401, "Someone else has signed in since this page was opened.")
     return visitor
 
 

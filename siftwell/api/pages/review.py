@@ -10,7 +10,7 @@ from pydantic import BaseModel, model_validator
 from siftwell.api.access import TheService
 from siftwell.api.pages.guards import SignedIn, Visitor
 from siftwell.api.pages.rendering import page, render
-from siftwell.api.pages.signing_in import redirect
+from siftwell.api.pages.signing_in import sitting_of, to_sign_in
 from siftwell.review import desk
 from siftwell.store.review.counts import count_items
 from siftwell.store.review.selection import Selection
@@ -50,15 +50,19 @@ async def _selection(filters: Annotated[Filters, Query()]) -> Selection:
     return Selection(**filters.model_dump())
 
 
+async def _desk(request: Request, name: Annotated[str, Path(pattern="^[0-9a-f]{32}$")]) -> str:
+    """Each load of the page is a desk of its own, so two tabs never show the same item either."""
+    return sitting_of(request) + name
+
+
 Selected = Annotated[Selection, Depends(_selection)]
-# Each load of the page is a desk of its own, so two tabs never show the same item either.
-Desk = Annotated[str, Path(pattern="^[0-9a-f]{32}$")]
+Desk = Annotated[str, Depends(_desk)]
 
 
 @router.get("/review")
 def review_page(request: Request, visitor: Visitor) -> Response:
     if visitor is None:
-        return redirect("sign-in")
+        return to_sign_in(request)
     html = render(
         "review.html",
         reviewer=visitor.name,
@@ -71,9 +75,9 @@ def review_page(request: Request, visitor: Visitor) -> Response:
 
 @router.post("/desks/{name}/items")
 def take_items(
-    _: SignedIn, service: TheService, name: Desk, selection: Selected
+    _: SignedIn, service: TheService, desk_name: Desk, selection: Selected
 ) -> list[desk.Item]:
-    return desk.take_items(service.database, name, _ITEMS_HELD, selection)
+    return desk.take_items(service.database, desk_name, _ITEMS_HELD, selection)
 
 
 @router.post("/desks/{name}/left")
@@ -82,17 +86,17 @@ def count_left(_: SignedIn, service: TheService, selection: Selected) -> int:
 
 
 @router.post("/desks/{name}/actions", status_code=204)
-def act(reviewer: SignedIn, service: TheService, name: Desk, action: Action) -> None:
+def act(reviewer: SignedIn, service: TheService, desk_name: Desk, action: Action) -> None:
     database, item = service.database, action.item_id
     match action.kind:
         case "verdict":
             desk.give_verdict(database, item, action.verdict, reviewer.name, action.note or None)
         case "skip":
-            desk.skip_item(database, name, item)
+            desk.skip_item(database, desk_name, item)
         case "undo":
-            desk.undo(database, name, item, reviewer.name)
+            desk.undo(database, desk_name, item, reviewer.name)
 
 
 @router.post("/desks/{name}/leave", status_code=204)
-def leave(_: SignedIn, service: TheService, name: Desk) -> None:
-    desk.leave_desk(service.database, name)
+def leave(_: SignedIn, service: TheService, desk_name: Desk) -> None:
+    desk.leave_desks(service.database, desk_name)

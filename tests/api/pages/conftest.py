@@ -25,6 +25,7 @@ class Site:
     def signed_in(self, name="desk-one"):
         visitor = self.visitor()
         assert visitor.post("/sign-in", data={"token": self.token(name)}).url.path == "/review"
+        visitor.headers["Siftwell-Reviewer"] = name
         return visitor
 
     def flag(self, texts, **options):

@@ -26,7 +26,8 @@ def test_only_a_reviewers_token_signs_in(site):
     answer = visitor.post("/sign-in", data={"token": f" {token}\n"})
     cookie = answer.history[0].headers["set-cookie"]
     assert "HttpOnly" in cookie and "SameSite=lax" in cookie and token not in cookie
-    assert visitor.cookies["siftwell_session"] not in str(site.rig.sql("SELECT * FROM sessions"))
+    [secret] = visitor.cookies.values()
+    assert secret not in str(site.rig.sql("SELECT * FROM sessions"))
     assert "script-src 'self';" in answer.headers["content-security-policy"]
     assert visitor.get("/v1/review/status").status_code == 401
 
@@ -84,3 +85,14 @@ def test_filters_narrow_the_queue_or_say_what_is_wrong(site, call):
     assert found == 1 if call == "left" else [item["text"] for item in found] == ["from the app"]
     for query, status in (("since=soon", 422), ("reason=whim", 422), ("job=gone", 404)):
         assert visitor.post(f"{DESK}/{call}?{query}").status_code == status
+
+
+def test_signing_in_leads_on_to_our_own_pages_only(site):
+    token = site.token()
+    for asked, reached in [
+        ("review?source=a%26b&reason=audit", "review?source=a%26b&reason=audit"),
+        *((other, "review") for other in ("//shop.invalid", "https://shop.invalid", "../x", "a\n")),
+    ]:
+        form = {"token": token, "next": asked}
+        answer = site.visitor().post("/sign-in", data=form, follow_redirects=False)
+        assert answer.headers["location"] == reached

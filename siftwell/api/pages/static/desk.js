@@ -2,6 +2,7 @@
 
 const RETRY_MS = 2000;
 const TIMEOUT_MS = 15000;
+const OWNER = { "Siftwell-Reviewer": encodeURIComponent(document.querySelector("main").dataset.reviewer) };
 
 /** The server understood and said no, so sending it again would not help. */
 class Refusal extends Error {}
@@ -48,7 +49,7 @@ export class Desk {
   }
 
   leave() {
-    fetch(this.address("leave"), { method: "POST", keepalive: true }).catch(() => {});
+    fetch(this.address("leave"), { method: "POST", headers: OWNER, keepalive: true }).catch(() => {});
   }
 
   #adjustLeft(change) {
@@ -119,7 +120,7 @@ export class Desk {
   async #post(call, body = {}) {
     const response = await fetch(this.address(call), {
       method: "POST",
-      headers: { "Content-Type": "application/json" },
+      headers: { "Content-Type": "application/json", ...OWNER },
       body: JSON.stringify(body),
       signal: AbortSignal.timeout(TIMEOUT_MS),
     }).catch(() => null);
