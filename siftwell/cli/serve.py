@@ -39,6 +39,11 @@ def serve(host: str, port: int) -> None:
         _log.info("Serving on %s", base_url(listener))
         if path := first_sign_in_path(service):
             notify(f"Sign in with this link, which works once: {base_url(listener)}{path}")
+        else:
+            notify(
+                f"Sign in at {base_url(listener)}/sign-in with a reviewer's token. To make one: "
+                "siftwell token create NAME --role reviewer"
+            )
         duties = shared_duties(service)
         # Also at once, so that the overview shows the drift of what `score` did meanwhile.
         Thread(target=attempt_duty, args=[duties["drift"][0]], daemon=True).start()
