@@ -21,6 +21,7 @@ lint: .venv/.installed-dev
 servers: .venv/.installed-dev
 	@sh .ci/get-servers
 	@sh .ci/get-chromium
+	@sh .ci/get-kubernetes
 
 # 200 random faults over 1,000,000 rows.
 chaos: servers
