@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 import httpx
 
-from siftwell.errors import InputError, SiftwellError, UnavailableError
+from .errors import InputError, SiftwellError, UnavailableError
 
 _PASSING_STATUSES = {408, 429, 502, 503, 504}
 _PAGE_ROWS = 5_000
