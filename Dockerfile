@@ -1,7 +1,7 @@
 FROM python:3.11-slim-bookworm AS build
 
-# The default PyTorch for Linux serves CPUs and GPUs. For an image several GB smaller,
-# name PyTorch's CPU-only index here.
+# The default PyTorch for Linux is built for CUDA 13, and serves CPUs too. Name one of PyTorch's
+# own indexes here: the CPU-only one for an image several GB smaller, or one for an older driver.
 ARG TORCH_INDEX_URL=""
 ENV PIP_NO_CACHE_DIR=1 PATH=/opt/siftwell/bin:$PATH
 RUN python -m venv /opt/siftwell
@@ -13,6 +13,9 @@ RUN pip install ${TORCH_INDEX_URL:+--extra-index-url "$TORCH_INDEX_URL"} \
     --constraint constraints.txt torch
 COPY . .
 RUN pip install --constraint constraints.txt .
+# Scoring compiles the CPU kernels into the package, so a container starts with none to compile.
+RUN cd /tmp && printf 'text\nFine, I suppose.\n' \
+    | SIFTWELL_HOME=/tmp/home siftwell score - --threshold 1 --output warm.parquet
 
 
 FROM python:3.11-slim-bookworm

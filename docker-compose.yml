@@ -93,6 +93,7 @@ services:
     build:
       context: .
       args:
+        TORCH_INDEX_URL: ${GPU_TORCH_INDEX_URL:-}
         # Triton compiles a small launcher on first use.
         SYSTEM_PACKAGES: gcc libc6-dev
     deploy:

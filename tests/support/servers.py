@@ -35,6 +35,11 @@ def find_program(name):
     raise RuntimeError(f"{name} is missing. Run `make test`, or install Redis and PostgreSQL.")
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 class Server:
     """Keeps its port and its data when it is stopped and started again."""
 
@@ -45,8 +50,7 @@ class Server:
         self.password = secrets.token_hex(8)
         self.process = None
         self.user = {}
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
 
     def __enter__(self):
         try:
@@ -63,6 +67,10 @@ class Server:
 
     def prepare(self):
         pass
+
+    def answers(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
     def start(self):
         if self.process:
@@ -107,10 +115,6 @@ class RedisServer(Server):
         options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
         return [find_program("redis-server"), *options, "--requirepass", self.password]
 
-    def answers(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
-
 
 class PostgresServer(Server):
     stop_signal = signal.SIGQUIT  # An immediate shutdown: the next start recovers as from a crash.
@@ -118,8 +122,8 @@ class PostgresServer(Server):
     def url(self, database="postgres"):
         return f"postgresql://siftwell:{self.password}@127.0.0.1:{self.port}/{database}"
 
-    def create_database(self):
-        name = f"test_{secrets.token_hex(6)}"
+    def create_database(self, name=None):
+        name = name or f"test_{secrets.token_hex(6)}"
         with psycopg.connect(self.url(), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
