@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from siftwell.models.manifest import Manifest, Task
+from siftwell.models.manifest import Manifest, NetworkSettings, Task
 
 ASPECT_SUMMARIES = ("negative", "neutral", "mixed", "positive")
 DECIMALS = 6
@@ -25,6 +25,19 @@ def output_fields(manifest: Manifest) -> list[pa.Field]:
         for name, values in columns.items()
         if name not in ("label", "confidence")
     ]
+
+
+def class_probabilities(
+    logits: NDArray[np.float64], settings: NetworkSettings
+) -> NDArray[np.float64]:
+    """Logits [rows, questions, outputs] to [rows, questions, classes]."""
+    if settings.head == "ordinal":
+        above = (1 + np.tanh(logits / 2)) / 2  # the chances of more than k stars
+        steps: NDArray[np.float64] = np.abs(np.diff(above, prepend=1, append=0))
+        return steps
+    odds: NDArray[np.float64] = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    odds /= odds.sum(axis=-1, keepdims=True)
+    return odds
 
 
 def model_columns(classes: NDArray[np.float64], manifest: Manifest) -> dict[str, NDArray[Any]]:

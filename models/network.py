@@ -1,24 +1,16 @@
 """The one network: embedding, recurrent layers, pooling, and a linear head."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from pydantic import ValidationError
-from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
-from siftwell.models.bundle import VOCABULARY, WEIGHTS, Bundle, damaged
+from siftwell.models.bundle import Bundle
+from siftwell.models.manifest import NetworkSettings, Task
 from siftwell.models.packing import Bucket
-
-if TYPE_CHECKING:
-    # Not at run time, so that the GPU benchmark needs nothing but the numerical libraries.
-    from siftwell.models.manifest import NetworkSettings, Task
+from siftwell.models.weights import Weights, logit_shape, read_weights
 
 _MODULES = {"lstm": nn.LSTM, "gru": nn.GRU, "rnn": nn.RNN}
 _OPERATORS = {"lstm": "lstm", "gru": "gru", "rnn": "rnn_tanh"}
@@ -34,9 +26,8 @@ class Network(nn.Module):
         super().__init__()
         self.settings = settings
         self.questions = task.questions
-        self.logit_shape = (task.questions, len(task.classes) - (settings.head == "ordinal"))
+        self.logit_shape = logit_shape(settings, task)
         self.ways = ("", "_reverse")[: 1 + settings.bidirectional]
-        self.is_attentive_lstm = settings.cell == "lstm" and settings.pooling == "attention"
         self.dropout = dropout
         self.embedding = nn.Embedding(words, settings.embedding)
         self.recurrent: nn.RNNBase = _MODULES[settings.cell](
@@ -53,7 +44,7 @@ class Network(nn.Module):
             self.head = nn.Linear(width, 1)
             self.gaps = nn.Parameter(torch.full([len(task.classes) - 2], _USUAL_GAP))
         else:
-            self.head = nn.Linear(width, task.questions * len(task.classes))
+            self.head = nn.Linear(width, task.questions * self.logit_shape[1])
 
     def forward(self, bucket: Bucket) -> Tensor:
         """By PyTorch's recurrent module on a packed sequence: the reference for every engine."""
@@ -85,12 +76,6 @@ class Network(nn.Module):
             thresholds = functional.pad(functional.softplus(self.gaps).cumsum(0), (1, 0))
             weight, bias = weight.expand(len(thresholds), -1), bias + thresholds.mean() - thresholds
         return weight.reshape(self.questions, -1, weight.shape[1]), bias.view(self.questions, -1)
-
-    def readout(self) -> tuple[Tensor, Tensor]:
-        """For each way, each question's attention then head [ways, readings, units]; the bias."""
-        weight, bias = self.head_weights()
-        readings = torch.cat([self.attention.weight.unsqueeze(1), weight], dim=1)
-        return readings.view(-1, len(self.ways), self.settings.units).transpose(0, 1), bias
 
     def direction_weights(self, name: str) -> list[Tensor]:
         """Input weight, state weight and their biases, of a direction such as `l0_reverse`."""
@@ -172,7 +157,7 @@ class Network(nn.Module):
 
 
 def log_probabilities(logits: Tensor, settings: NetworkSettings) -> Tensor:
-    """Logits [rows, questions, outputs] to [rows, questions, classes]."""
+    """The log of `columns.class_probabilities`, with gradients."""
     if settings.head != "ordinal":
         return logits.log_softmax(dim=-1)
     # P(k) = P(above k - 1) - P(above k), factored so that it never cancels or goes negative.
@@ -183,18 +168,12 @@ def log_probabilities(logits: Tensor, settings: NetworkSettings) -> Tensor:
 
 
 def load_network(bundle: Bundle) -> Network:
-    try:
-        words = len(bundle.words()) + 1
-        weights = {name: torch.tensor(values).float() for name, values in bundle.weights().items()}
-    except (ValidationError, SafetensorError) as error:
-        raise damaged(f"{VOCABULARY} or {WEIGHTS} cannot be parsed") from error
-    if not all(values.isfinite().all() for values in weights.values()):
-        raise damaged(f"{WEIGHTS} holds values that are not numbers")
+    return build_network(read_weights(bundle))
+
+
+def build_network(weights: Weights) -> Network:
     # Building a network draws random weights, which must not disturb the caller's own seed.
     with torch.random.fork_rng(devices=[]):
-        network = Network(bundle.manifest.network, bundle.manifest.task, words)
-    try:
-        network.load_state_dict(weights)
-    except RuntimeError as error:
-        raise damaged(f"{WEIGHTS} does not match its vocabulary or network settings") from error
+        network = Network(weights.settings, weights.task, len(weights.embedding))
+    network.load_state_dict({name: torch.tensor(part) for name, part in weights.arrays.items()})
     return network.eval().requires_grad_(False)

@@ -1,35 +1,30 @@
 """Texts in, result columns out."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from dataclasses import dataclass
-from threading import Lock
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import torch
 from numpy.typing import NDArray
 
 from siftwell.errors import DeviceError
 from siftwell.models.bundle import Bundle
-from siftwell.models.columns import model_columns
+from siftwell.models.columns import class_probabilities, model_columns
 from siftwell.models.devices import choose_device, core_count
 from siftwell.models.engines.selection import choose_engine
 from siftwell.models.manifest import Manifest
-from siftwell.models.network import load_network, log_probabilities
 from siftwell.models.packing import pack, plan_buckets
 from siftwell.models.text.familiarity import find_unfamiliar, is_word
 from siftwell.models.text.inputs import Texts, are_too_long, as_ids, as_texts, slices_by_volume
 from siftwell.models.text.scanner import Tokens
 from siftwell.models.text.tokenizer import tokenize
 from siftwell.models.text.vocabulary import Sequences, Vocabulary
+from siftwell.models.weights import read_weights
 from siftwell.records import ReviewReason, RowError, check_threshold
 
 _FEWEST_BUCKET_TOKENS = 1024
-# One bucket at a time, since its budget is this process's whole share of the card's memory.
-_CARD_TURN = Lock()
 
 
 @dataclass(frozen=True)
@@ -43,8 +38,8 @@ class Highlight:
 
 def calibrated_view(logits: NDArray[np.float64], manifest: Manifest) -> dict[str, NDArray[Any]]:
     """The result columns from `label` to `confidence`."""
-    calibrated = torch.from_numpy(logits / manifest.temperature)
-    return model_columns(log_probabilities(calibrated, manifest.network).exp().numpy(), manifest)
+    classes = class_probabilities(logits / manifest.temperature, manifest.network)
+    return model_columns(classes, manifest)
 
 
 class Scorer:
@@ -54,14 +49,14 @@ class Scorer:
         self.bundle = bundle
         self.device = choose_device(device)
         self.threads = threads or core_count()
-        if threads:
-            torch.set_num_threads(threads)
-        self.network = load_network(bundle)
-        # Numba starts up for the vocabulary while the engine lays its weights out.
-        with ThreadPoolExecutor(1) as beside:
-            vocabulary = beside.submit(Vocabulary, bundle.words())
-            self.engine = choose_engine(self.network, self.device)
-        self.vocabulary = vocabulary.result()
+        self.weights = read_weights(bundle)
+        self.vocabulary = Vocabulary(bundle.words())
+        self.engine = choose_engine(self.weights, self.device, self.threads)
+        self._asked_for = device, threads
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A scorer travels as its bundle, and is built anew for the machine that receives it."""
+        return Scorer, (self.bundle, *self._asked_for)
 
     def score(
         self, texts: Texts, ids: Texts | None = None, threshold: float | None = None
@@ -99,12 +94,10 @@ class Scorer:
 
     def logits(self, sequences: Sequences) -> NDArray[np.float64]:
         """[rows, questions, outputs] before calibration; zero for a row with no tokens."""
-        logits = np.zeros((len(sequences.lengths), *self.network.logit_shape))
+        logits = np.zeros((len(sequences.lengths), *self.weights.logit_shape))
 
         def compute(rows: NDArray[np.int64]) -> None:
-            bucket = pack(sequences, rows)
-            with _CARD_TURN if self.device.type == "cuda" else nullcontext():
-                logits[rows] = self.engine.logits(bucket)
+            logits[rows] = self.engine.logits(pack(sequences, rows))
 
         while True:
             budget, buckets = self.engine.max_tokens, self._plan(sequences)
@@ -115,13 +108,11 @@ class Scorer:
                 else:
                     list(map(compute, buckets))
                 return logits
-            except torch.OutOfMemoryError as error:
+            except MemoryError as error:
                 if budget <= _FEWEST_BUCKET_TOKENS:
                     raise DeviceError(f"{self.device} is out of memory. Free some.") from error
                 # Another thread may have met the same shortage, and halved it already.
                 self.engine.max_tokens = min(self.engine.max_tokens, budget // 2)
-            except torch.AcceleratorError as error:
-                raise DeviceError(f"{self.device} has failed. Start the process again.") from error
 
     def _plan(self, sequences: Sequences) -> list[NDArray[np.int64]]:
         engine = self.engine

@@ -1,14 +1,13 @@
 """The tuned CPU engine: the network's weights, laid out for `cpu_kernel`."""
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from siftwell.models.engines.cpu_kernel import Direction, run_bucket
 from siftwell.models.engines.instructions import NATIVE
 from siftwell.models.engines.products import BLOCK, quantise
-from siftwell.models.network import Network
 from siftwell.models.packing import Bucket
+from siftwell.models.weights import Floats, Weights
 
 _WORDS_AT_ONCE = 1024
 
@@ -22,15 +21,18 @@ class CpuEngine:
     runs_side_by_side = True
 
     @staticmethod
-    def suits(network: Network) -> bool:
-        return network.is_attentive_lstm and network.settings.units % BLOCK == 0
+    def suits(weights: Weights) -> bool:
+        return weights.is_attentive_lstm and weights.settings.units % BLOCK == 0
 
-    def __init__(self, network: Network) -> None:
-        layers = range(network.settings.layers)
+    def __init__(self, weights: Weights) -> None:
+        layers, ways = range(weights.settings.layers), range(weights.ways)
         self._directions = tuple(
-            _direction(network, layer, way) for layer in layers for way in network.ways
+            _direction(weights, layer, way) for layer in layers for way in ways
         )
-        self._readout, self._bias = (part.contiguous().numpy() for part in network.readout())
+        head, self._bias = weights.head()
+        readings = np.concatenate([weights.attention[:, None], head], axis=1)
+        by_way = readings.reshape(-1, weights.ways, weights.settings.units).swapaxes(0, 1)
+        self._readout = np.ascontiguousarray(by_way)
 
     def logits(self, bucket: Bucket) -> NDArray[np.float32]:
         return self._run(bucket, attention_steps=0)[0]
@@ -48,28 +50,24 @@ class CpuEngine:
         return logits + self._bias, attention
 
 
-def _direction(network: Network, layer: int, way: str) -> Direction:
-    from_input, from_state, *biases = network.direction_weights(f"l{layer}{way}")
-    halves = torch.tensor([0.5, 0.5, 1, 0.5]).repeat_interleave(network.settings.units)
-    bias = (biases[0] + biases[1]) * halves
+def _direction(weights: Weights, layer: int, way: int) -> Direction:
+    halves = np.array([0.5, 0.5, 1, 0.5], np.float32).repeat(weights.settings.units)
+    from_input, from_state, bias = ((part.T * halves).T for part in weights.direction(layer, way))
     if layer:
-        matrix = torch.cat([from_input, from_state], dim=1)
-        table = _table(torch.zeros(1, 1), torch.zeros(len(bias), 1), bias)
+        matrix = np.concatenate([from_input, from_state], axis=1)
+        table = _table(np.zeros((1, 1), np.float32), np.zeros((len(bias), 1), np.float32), bias)
     else:
         matrix = from_state
-        table = _table(network.embedding.weight, from_input * halves[:, None], bias)
-    return Direction(quantise((matrix * halves[:, None]).numpy(), NATIVE), *table)
+        table = _table(weights.embedding.astype(np.float32), from_input, bias)
+    return Direction(quantise(matrix, NATIVE), *table)
 
 
-def _table(
-    vectors: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor
-) -> tuple[NDArray[np.int16], np.float32]:
+def _table(vectors: Floats, weight: Floats, bias: Floats) -> tuple[NDArray[np.int16], np.float32]:
     """Each word's input to the gates, in 16-bit fixed point, with its scale."""
-    bound = vectors.norm(dim=1).max() * weight.norm(dim=1).max() + bias.abs().max()
-    scale = bound.clamp(min=1) / 32_000
+    longest = [np.linalg.norm(part, axis=1).max() for part in (vectors, weight)]
+    scale = max(longest[0] * longest[1] + np.abs(bias).max(), 1) / 32_000
     table = np.empty((len(vectors), len(bias)), np.int16)
-    scaled_weight, scaled_bias = (weight.T / scale).numpy(), (bias / scale).numpy()
     for first in range(0, len(vectors), _WORDS_AT_ONCE):
         words = slice(first, first + _WORDS_AT_ONCE)
-        table[words] = np.rint(vectors[words].numpy() @ scaled_weight + scaled_bias)
+        table[words] = np.rint(vectors[words] @ (weight.T / scale) + bias / scale)
     return table, np.float32(scale)

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from torch.nn import functional
 
 from siftwell.models.engines.gpu_kernel import attend, run_layer
-from siftwell.models.network import Network
+from siftwell.models.engines.reference import ReferenceEngine, turn_on
 from siftwell.models.packing import Bucket
 from siftwell.models.text.scanner import offsets_of
+from siftwell.models.weights import Weights
 
 TILE_ROWS = 16
 # One stage: buffers for further ones would not fit in shared memory beside the weights.
@@ -30,18 +31,22 @@ class GpuEngine:
     runs_side_by_side = False
 
     @staticmethod
-    def suits(network: Network) -> bool:
-        return network.is_attentive_lstm and network.settings.units in (32, 64, 128)
+    def suits(weights: Weights) -> bool:
+        return weights.is_attentive_lstm and weights.settings.units in (32, 64, 128)
 
-    def __init__(self, network: Network, device: torch.device) -> None:
-        self._network, self._device = network, device
-        self._units, self._ways = network.settings.units, len(network.ways)
-        self._layers = [self._layer(network, layer) for layer in range(network.settings.layers)]
+    def __init__(self, weights: Weights, device: str) -> None:
+        self._reference, self._device = (
+            ReferenceEngine(weights, device, torch.get_num_threads()),
+            torch.device(device),
+        )
+        self._units, self._ways = weights.settings.units, weights.ways
+        self._layers = [self._layer(weights, layer) for layer in range(weights.settings.layers)]
         from_input, bias, _ = self._layers[0]
-        vectors = network.embedding.weight.to(device)
+        vectors = torch.tensor(weights.embedding).to(device, torch.float32)
         self._table = torch.addmm(bias.float(), vectors, from_input.float()).half()
-        readout, head_bias = network.readout()
-        self._head_bias = head_bias.cpu().numpy()
+        head, self._head_bias = weights.head()
+        readings = torch.from_numpy(np.concatenate([weights.attention[:, None], head], axis=1))
+        readout = readings.view(-1, self._ways, self._units).transpose(0, 1)
         self._width = max(triton.next_power_of_2(readout.shape[1]), _NARROWEST_PRODUCT)
         by_feature = readout.transpose(1, 2).flatten(0, 1)
         padded = functional.pad(by_feature, (0, self._width - readout.shape[1]))
@@ -49,6 +54,10 @@ class GpuEngine:
         self.max_tokens = self._token_budget()
 
     def logits(self, bucket: Bucket) -> NDArray[np.float32]:
+        with turn_on(self._device):
+            return self._logits(bucket)
+
+    def _logits(self, bucket: Bucket) -> NDArray[np.float32]:
         ids, lengths = self._upload(bucket.ids), self._upload(bucket.lengths)
         step_starts = self._upload(offsets_of(bucket.batch_sizes))
         rows, tiles = len(lengths), triton.cdiv(len(lengths), TILE_ROWS)
@@ -71,14 +80,16 @@ class GpuEngine:
         return logits
 
     def token_weights(self, bucket: Bucket) -> NDArray[np.float32]:
-        return self._network.token_weights(bucket)
+        return self._reference.token_weights(bucket)
 
-    def _layer(self, network: Network, layer: int) -> list[torch.Tensor]:
+    def _layer(self, weights: Weights, layer: int) -> list[torch.Tensor]:
         """Input weights [inputs, ways * 4 * units], their bias, and the kernel's `recurrent`."""
-        by_way = (network.direction_weights(f"l{layer}{way}") for way in network.ways)
-        from_input, from_state, *biases = map(torch.cat, zip(*by_way, strict=True))
+        by_way = (weights.direction(layer, way) for way in range(self._ways))
+        from_input, from_state, bias = (
+            torch.from_numpy(np.concatenate(part)) for part in zip(*by_way, strict=True)
+        )
         recurrent = from_state.view(-1, self._units, self._units).transpose(1, 2)
-        parts = (from_input.T, biases[0] + biases[1], recurrent)
+        parts = (from_input.T, bias, recurrent)
         return [part.to(self._device, torch.float16).contiguous() for part in parts]
 
     def _token_budget(self) -> int:

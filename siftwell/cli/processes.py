@@ -18,7 +18,7 @@ def _parse_gpus(_context: click.Context, _option: object, text: str | None) -> l
 
 
 @click.command()
-@click.option("--gpus", metavar="0,1", callback=_parse_gpus, help="One worker on each of these.")
+@click.option("--gpus", metavar="0,1", callback=_parse_gpus, help="Workers for these GPUs alone.")
 @click.option("--cpus", metavar="N", type=click.IntRange(min=1), help="N workers of a core each.")
 @click.option(
     "--check", is_flag=True, help="Start nothing; exit 0 if this host's workers are alive."

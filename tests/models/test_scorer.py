@@ -1,10 +1,11 @@
 import pickle
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -148,7 +149,7 @@ def test_text_that_the_model_cannot_read_is_flagged_at_any_threshold(scorer, tex
 def test_the_reference_engine_gives_the_same_probabilities(scorer, monkeypatch):
     texts = [PRAISE, BLAME, f"{PRAISE} {BLAME}" * 9, "It was fine, I suppose."]
     tuned = column(scorer.score(texts), "p_positive")
-    monkeypatch.setattr(scorer, "engine", ReferenceEngine(scorer.network, scorer.device))
+    monkeypatch.setattr(scorer, "engine", ReferenceEngine(scorer.weights, scorer.device))
     assert column(scorer.score(texts), "p_positive") == pytest.approx(tuned, abs=0.02)
 
 
@@ -171,7 +172,7 @@ def test_running_out_of_memory_halves_the_buckets_and_loses_nothing(scorer, monk
     def logits_within(limit):
         def logits(bucket):
             if len(bucket.ids) > limit:
-                raise torch.OutOfMemoryError
+                raise MemoryError
             return right(bucket)
 
         return logits
@@ -203,6 +204,14 @@ def test_the_shipped_stars_model_orders_praise_above_blame():
     assert scorer.engine.name.startswith("cpu-")
 
 
-def test_a_scorer_can_be_sent_to_another_process():
-    scorer = siftwell.load(device="cpu")
-    assert pickle.loads(pickle.dumps(scorer)).score(["Fine."]) == scorer.score(["Fine."])
+def test_a_scorer_travels_to_another_process_as_its_bundle(scorer):
+    sent = pickle.dumps(scorer)
+    assert len(sent) < 1.01 * sum(map(len, scorer.bundle.files.values()))
+    assert pickle.loads(sent).score(["Fine."]) == scorer.score(["Fine."])
+
+
+def test_scoring_on_a_cpu_loads_no_pytorch():
+    program = "import siftwell, sys; siftwell.load(device='cpu').explain(['Fine.'])"
+    subprocess.run(
+        [sys.executable, "-c", f"{program}; assert 'torch' not in sys.modules"], check=True
+    )

@@ -5,14 +5,13 @@ import json
 import sys
 
 import numpy as np
-import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
 from siftwell.models.engines.gpu import LAUNCH, TILE_ROWS, GpuEngine
 from siftwell.models.engines.gpu_kernel import attend, run_layer
 from siftwell.models.packing import pack
-from tests.support.networks import random_network, random_sequences
+from tests.support.networks import random_network, random_sequences, weights_of
 
 
 def errors(device):
@@ -21,7 +20,7 @@ def errors(device):
     bucket = pack(random_sequences(lengths), np.arange(len(lengths)))
     shapes = ({"units": 128}, {"head": "aspects", "layers": 1}, {"bidirectional": False})
     networks = [random_network(**settings) for settings in shapes]
-    engines = [GpuEngine(network, torch.device(device)) for network in networks]
+    engines = [GpuEngine(weights_of(network), device) for network in networks]
     return [
         float(np.abs(engine.logits(bucket) - network(bucket).numpy()).max())
         for engine, network in zip(engines, networks, strict=True)

@@ -8,9 +8,9 @@ from siftwell.models.network import Network
 from siftwell.models.packing import pack
 from siftwell.models.text.scanner import offsets_of
 from siftwell.models.text.vocabulary import Sequences
+from siftwell.models.weights import Weights
 
 WORDS = 50
-CPU = torch.device("cpu")
 TASKS = {
     "classes": Task(classes=("a", "b", "c")),
     "ordinal": Task(classes=tuple("12345")),
@@ -26,6 +26,11 @@ def random_network(**settings):
     for weight in network.parameters():
         weight *= 2
     return network
+
+
+def weights_of(network):
+    arrays = {name: values.numpy() for name, values in network.state_dict().items()}
+    return Weights(network.settings, TASKS[network.settings.head], arrays)
 
 
 def random_sequences(lengths):

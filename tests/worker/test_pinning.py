@@ -1,19 +1,15 @@
-import sys
-from types import SimpleNamespace
-
 import pytest
 
-import siftwell.models
 from siftwell.errors import DeviceError, InputError
+from siftwell.models import devices
 from siftwell.worker.pinning import plan_workers
 
 
 @pytest.fixture
 def pretend(monkeypatch):
-    def machine(gpus, visible=None):
-        devices = SimpleNamespace(gpu_count=lambda: gpus, core_count=lambda: 3)
-        monkeypatch.setitem(sys.modules, "siftwell.models.devices", devices)
-        monkeypatch.setitem(vars(siftwell.models), "devices", devices)
+    def machine(gpus, visible=None, cores=3, faults=()):
+        monkeypatch.setattr(devices, "gpu_faults", lambda: [*faults, *[None] * gpus])
+        monkeypatch.setattr(devices, "core_count", lambda: cores)
         monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
         if visible:
             monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
@@ -38,6 +34,28 @@ def test_each_worker_sees_only_its_own_card(pretend, count, visible, gpus, cpus,
     assert [pin.environment["CUDA_VISIBLE_DEVICES"] for pin in pins] == cards
     assert [pin.device for pin in pins] == ["cuda" if card else "cpu" for card in cards]
     assert len({pin.name for pin in pins}) == len(pins)
+
+
+@pytest.mark.parametrize(
+    ("cores", "gpus", "cards"),
+    [(8, None, "0101"), (8, [1], "1111"), (8, [1, 1], "11"), (64, [0], "0" * 8)],
+)
+def test_a_card_gets_as_many_workers_as_the_cores_can_feed(pretend, cores, gpus, cards):
+    pretend(2, cores=cores)
+    pins = plan_workers(gpus, None)
+    assert "".join(pin.environment["CUDA_VISIBLE_DEVICES"] for pin in pins) == cards
+
+
+def test_a_gpu_that_does_not_work_is_passed_over_unless_it_is_named(pretend, caplog):
+    pretend(0, faults=["The driver is too old"] * 2)
+    assert [pin.device for pin in plan_workers(None, None)] == ["cpu"] * 3
+    assert caplog.messages == [
+        "A GPU cannot be used (The driver is too old), so the CPU does the work."
+    ]
+    pretend(1, faults=["The driver is too old"])
+    assert [pin.name for pin in plan_workers(None, None)] == ["gpu1.0"]
+    with pytest.raises(DeviceError, match=r"GPU 0 cannot be used \(The driver is too old"):
+        plan_workers([0], None)
 
 
 def test_missing_gpus_and_contradictory_options_are_refused(pretend):

@@ -12,14 +12,16 @@ from hypothesis import strategies as st
 from llvmlite import ir
 from torch.nn.utils.rnn import pack_sequence
 
+from siftwell.models.columns import class_probabilities
 from siftwell.models.engines.cpu import CpuEngine
 from siftwell.models.engines.instructions import INSTRUCTION_SETS, PORTABLE
+from siftwell.models.engines.probe import plain_logits
 from siftwell.models.engines.products import ZERO, quantise, tile_product
 from siftwell.models.engines.selection import choose_engine
 from siftwell.models.manifest import NetworkSettings
 from siftwell.models.network import log_probabilities
 from siftwell.models.packing import pack, plan_buckets
-from tests.support.networks import BUCKET, CPU, random_network, random_sequences
+from tests.support.networks import BUCKET, random_network, random_sequences, weights_of
 
 
 @given(st.lists(st.integers(0, 60), max_size=30), st.integers(1, 200), st.integers(1, 6))
@@ -55,10 +57,12 @@ def test_last_state_pooling_reads_the_final_state_of_each_direction():
 @given(st.floats(-60, 60), st.lists(st.floats(0, 30), min_size=3, max_size=3))
 def test_star_probabilities_are_the_steps_of_the_cumulative_link(score, gaps):
     logits = score - torch.tensor([0, *gaps], dtype=torch.float64).cumsum(0)
-    chances = log_probabilities(logits, NetworkSettings(head="ordinal")).exp()
+    settings = NetworkSettings(head="ordinal")
     above = np.r_[1, logits.sigmoid().numpy(), 0]
-    assert chances.min() >= 0
-    np.testing.assert_allclose(chances, -np.diff(above), atol=1e-5)
+    in_training = log_probabilities(logits, settings).exp().numpy()
+    for chances in (in_training, class_probabilities(logits.numpy(), settings)):
+        assert chances.min() >= 0
+        np.testing.assert_allclose(chances, -np.diff(above), atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -69,30 +73,32 @@ def test_star_probabilities_are_the_steps_of_the_cumulative_link(score, gaps):
 def test_the_cpu_engine_agrees_with_the_reference(settings):
     network = random_network(**settings)
     expected = network(BUCKET).numpy()
+    np.testing.assert_allclose(plain_logits(weights_of(network), BUCKET), expected, atol=1e-4)
     assert (
-        np.abs(CpuEngine(network).logits(BUCKET) - expected).mean() < 0.05 * expected.std(0).mean()
+        np.abs(CpuEngine(weights_of(network)).logits(BUCKET) - expected).mean()
+        < 0.05 * expected.std(0).mean()
     )
 
 
 @pytest.mark.parametrize("head", ["classes", "aspects"])
 def test_the_cpu_engine_weighs_tokens_as_the_reference_does(head):
     network = random_network(head=head)
-    weights = CpuEngine(network).token_weights(BUCKET)
+    weights = CpuEngine(weights_of(network)).token_weights(BUCKET)
     np.testing.assert_allclose(weights, network.token_weights(BUCKET), rtol=0.02)
 
 
 def test_an_engine_that_disagrees_gives_way_with_a_log_line(monkeypatch, caplog):
     network = random_network()
-    assert choose_engine(network, CPU).name == CpuEngine.name
+    assert choose_engine(weights_of(network), "cpu").name == CpuEngine.name
     right = CpuEngine.logits
     monkeypatch.setattr(CpuEngine, "logits", lambda self, bucket: -right(self, bucket))
     with caplog.at_level(logging.WARNING):
-        assert choose_engine(network, CPU).name == "reference"
+        assert choose_engine(weights_of(network), "cpu").name == "reference"
     assert "off the reference" in caplog.text
 
 
 def test_other_networks_run_on_the_reference():
-    assert choose_engine(random_network(cell="gru"), CPU).name == "reference"
+    assert choose_engine(weights_of(random_network(cell="gru")), "cpu").name == "reference"
 
 
 def compiled_product(instructions):

@@ -12,6 +12,11 @@ def make_scorer(*arguments):
 
 
 sys.modules["siftwell.models.scorer"] = SimpleNamespace(Scorer=make_scorer, __spec__=None)
+GPUS = int(os.environ.get("STAND_IN_GPUS", "0"))
 sys.modules["siftwell.models.devices"] = SimpleNamespace(
-    gpu_count=lambda: int(os.environ.get("STAND_IN_GPUS", "0")), core_count=lambda: 1, __spec__=None
+    gpu_faults=lambda: [None] * GPUS,
+    gpu_count=lambda: GPUS,
+    choose_device=lambda name: name or ("cuda" if GPUS else "cpu"),
+    core_count=lambda: 1,
+    __spec__=None,
 )
