@@ -1,12 +1,25 @@
 """Failures that a user can act on."""
 
+from collections.abc import Callable
+
 
 class SiftwellError(Exception):
-    """Its message is one line: the cause, then the remedy. It never holds a password."""
+    """Its message is one line: the cause, then the remedy. It never holds a password.
+
+    The message may be stored, logged and sent, so it quotes no cell of a file or query. A wording
+    that does is given as `quoting`, and only whoever gave the file is shown it, as `in_full`.
+    """
+
+    def __init__(self, message: str = "", *, quoting: str | None = None) -> None:
+        super().__init__(message)
+        self.in_full = quoting or message
 
 
 class InputError(SiftwellError):
     """A file, column, option or request cannot be used as given."""
+
+    def reworded(self, reword: Callable[[str], str]) -> "InputError":
+        return InputError(reword(str(self)), quoting=reword(self.in_full))
 
 
 class BundleError(SiftwellError):

@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from types import MappingProxyType
+from typing import Any
 
+from siftwell.errors import SiftwellError
 from siftwell.settings import Settings
 
 _facts: ContextVar[Mapping[str, object]] = ContextVar("facts", default=MappingProxyType({}))
@@ -34,13 +36,34 @@ def formatter(settings: Settings) -> logging.Formatter:
     return _JsonFormatter() if settings.log_format == "json" else _TextFormatter()
 
 
-class _TextFormatter(logging.Formatter):
+class DiscreetFormatter(logging.Formatter):
+    """Gives tracebacks without other libraries' messages, which may quote a review."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        record.exc_text = None  # Another handler may have left its own wording here.
+        return super().format(record)
+
+    def formatException(self, ei: Any) -> str:  # noqa: N802
+        error, chain = ei[1], list[BaseException]()
+        while error is not None and error not in chain:
+            chain.append(error)
+            error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+        return "\n".join(map(_traceback_of, reversed(chain)))
+
+
+def _traceback_of(error: BaseException) -> str:
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    message = f": {error}" if isinstance(error, SiftwellError) else ""
+    return f"Traceback (most recent call last):\n{frames}{type(error).__name__}{message}"
+
+
+class _TextFormatter(DiscreetFormatter):
     def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
         facts = "".join(f" {name}={value}" for name, value in _facts.get().items())
         return f"{_time_of(record)} {record.levelname} [{record.process}] {record.message}{facts}"
 
 
-class _JsonFormatter(logging.Formatter):
+class _JsonFormatter(DiscreetFormatter):
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "time": _time_of(record),

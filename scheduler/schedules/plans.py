@@ -54,7 +54,7 @@ def read_input(
         try:
             places = ColumnChoice(columns, plan.options, notify).choose(names)
         except InputError as error:
-            raise InputError(f"The query: {error}") from None
+            raise error.reworded("The query: {}".format) from None
         for rows in parts:
             absent = {column.name: pa.nulls(len(rows), pa.string()) for column in columns}
             found = {name: _strings([row[at] for row in rows]) for name, at in places.items()}

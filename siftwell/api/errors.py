@@ -96,9 +96,9 @@ def _as_api_error(error: Exception) -> ApiError:
             message = "The database cannot be reached. Send the same request again shortly."
             return ApiError(503, message, headers={"Retry-After": "2"})
     for kind, status in _STATUSES.items():
-        if isinstance(error, kind):
+        if isinstance(error, SiftwellError) and isinstance(error, kind):
             return ApiError(
-                status, str(error), error.field if isinstance(error, FieldError) else None
+                status, error.in_full, error.field if isinstance(error, FieldError) else None
             )
     if isinstance(error, SiftwellError):
         _log.error("%s", error)

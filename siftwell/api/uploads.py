@@ -18,7 +18,7 @@ from siftwell.api.downloads import MEDIA_TYPES
 from siftwell.api.errors import ApiError
 from siftwell.api.limits import allow_body
 from siftwell.errors import InputError
-from siftwell.files import ReadOptions
+from siftwell.files.options import ReadOptions, flag_of
 from siftwell.files.paths import suffix_of
 from siftwell.scheduler.payload import FieldError
 
@@ -39,7 +39,7 @@ _SUFFIXES = {media_type: f".{name}" for name, media_type in MEDIA_TYPES.items()}
     "application/zip": ".zip",
 }
 _PLAIN_SUFFIX = re.compile(r"\.[a-z0-9]{1,10}")
-_PARAMETERS = {f"--{each.name.replace('_', '-')}": each.name for each in fields(ReadOptions)}
+_PARAMETERS = {flag_of(each.name): each.name for each in fields(ReadOptions)}
 _CLI_OPTION = re.compile("|".join(_PARAMETERS))
 
 
@@ -56,10 +56,15 @@ class UploadedFile:
         except FieldError:
             raise
         except InputError as error:
-            message = str(error).replace(self.path, self.name)
-            option = _CLI_OPTION.search(message)
-            message = _CLI_OPTION.sub(lambda found: _PARAMETERS[found[0]], message)
-            raise FieldError(message, _PARAMETERS[option[0]] if option else "file") from None
+            option = _CLI_OPTION.search(str(error))
+            error = error.reworded(self._in_own_terms)
+            refusal = FieldError(str(error), _PARAMETERS[option[0]] if option else "file")
+            refusal.in_full = error.in_full
+            raise refusal from None
+
+    def _in_own_terms(self, message: str) -> str:
+        message = message.replace(self.path, self.name)
+        return _CLI_OPTION.sub(lambda found: _PARAMETERS[found[0]], message)
 
 
 async def _receive(

@@ -57,7 +57,7 @@ class _LazyGroup(click.Group):
         try:
             return super().invoke(ctx)
         except SiftwellError as error:
-            raise click.ClickException(printable(str(error))) from None
+            raise click.ClickException(printable(error.in_full)) from None
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

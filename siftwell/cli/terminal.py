@@ -6,7 +6,7 @@ from functools import partial
 
 import click
 
-from siftwell.logs import formatter
+from siftwell.logs import DiscreetFormatter, formatter
 from siftwell.settings import Settings
 
 # Controls, format characters such as direction overrides, lone surrogates and line separators.
@@ -25,6 +25,10 @@ def notify(message: str) -> None:
 
 
 class StderrHandler(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setFormatter(DiscreetFormatter())
+
     def emit(self, record: logging.LogRecord) -> None:
         text = self.format(record)
         for line in text.splitlines() if record.exc_info else [text]:
@@ -36,5 +40,6 @@ def log_as_service(settings: Settings) -> None:
     log = logging.getLogger("siftwell")
     click.get_current_context().call_on_close(partial(log.setLevel, log.level))
     log.setLevel(logging.INFO)
-    for handler in log.handlers:
+    # The last resort prints what Uvicorn and Celery log.
+    for handler in filter(None, [*log.handlers, logging.lastResort]):
         handler.setFormatter(formatter(settings))

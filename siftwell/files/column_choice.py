@@ -48,6 +48,9 @@ class ColumnChoice:
 def _choice(column: Column, at: int | None, names: Sequence[str]) -> str:
     if at is None:
         return f"no {column.name} column"
+    if not rank_of(column, names[at]):
+        # It was given by number, so its name may be anything. Notes are logged.
+        return f"{column.name} from column {at + 1}"
     others = [name for name in names if name != names[at] and rank_of(column, name)]
     passed_over = f" (not {listing(others)})" if others and not column.given else ""
     return f"{column.name} from {names[at].strip()!r}{passed_over}"

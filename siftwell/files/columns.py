@@ -124,7 +124,10 @@ def find_column(column: Column, names: Sequence[str]) -> int | None:
         raise InputError(f"the {column.name} could be in any of {rivals}; {column.remedy}")
     if not matches and (column.given or column.required):
         missing = f"column {column.given!r}" if column.given else f"{column.name} column"
-        raise InputError(f"found no {missing} among {listing(names)}; {column.remedy}")
+        raise InputError(
+            f"found no {missing}; {column.remedy}",
+            quoting=f"found no {missing} among {listing(names)}; {column.remedy}",
+        )
     return matches[0] if matches else None
 
 

@@ -48,7 +48,10 @@ def read_file(path: str, choice: ColumnChoice) -> Iterator[pa.Table]:
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"cannot be read ({error.strerror}); check the path") from None
         cause = "".join(filter(str.isprintable, str(error).partition("\n")[0][:200]))
-        raise InputError(f"is damaged or cut short ({cause}); export it again") from None
+        raise InputError(
+            "is damaged or cut short; export it again",
+            quoting=f"is damaged or cut short ({cause}); export it again",
+        ) from None
 
 
 def _read_stream(stream: BufferedReader, suffix: str, choice: ColumnChoice) -> Iterator[pa.Table]:

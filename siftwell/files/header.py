@@ -57,9 +57,10 @@ def missing_header(rows: Rows, choice: ColumnChoice) -> InputError:
     missing = f"a column {wanted.given!r}" if wanted.given else f"a {wanted.name} column"
     first = max(rows[: _MOST_TITLE_LINES + 1], key=lambda row: filled(row) > 1, default=[])
     without = f", or if there is no header pass --no-header {wanted.option} NUMBER"
+    cause = f"found no header with {missing}"
+    remedy = f"{wanted.remedy}{without if wanted.option else ''}"
     return InputError(
-        f"found no header with {missing}; its table starts with {listing(first)}; "
-        f"{wanted.remedy}{without if wanted.option else ''}"
+        f"{cause}; {remedy}", quoting=f"{cause}; its table starts with {listing(first)}; {remedy}"
     )
 
 

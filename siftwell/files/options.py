@@ -1,29 +1,47 @@
 """What a user can say about a file when looking at it is not enough."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from siftwell.errors import InputError
 
 INPUT_FORMATS = ("csv", "json", "lines")
 QUOTINGS = ("standard", "backslash", "none")
+_LONGEST_ENCODING = 50
+
+
+def _option(meaning: str, value: str | None = None, default: object = None) -> Any:
+    return field(default=default, metadata={"help": meaning, "metavar": value})
+
+
+def flag_of(name: str) -> str:
+    """How the command line spells a field of `ReadOptions`."""
+    return f"--{name.replace('_', '-')}"
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """None means: find it in the file. `ReadOptions(**json)` restores `dataclasses.asdict`."""
+    """The reader's options. The command line and the upload route make theirs from these fields.
 
-    text_column: str | None = None
-    id_column: str | None = None
-    keep: tuple[str, ...] = ()
-    input_format: str | None = None
-    encoding: str | None = None
-    delimiter: str | None = None
-    quoting: str | None = None
-    header_row: int | None = None
-    no_header: bool = False
-    pad_short_rows: bool = False
-    sheet: str | None = None
+    None means: find it in the file. `ReadOptions(**json)` restores `dataclasses.asdict`.
+    """
+
+    text_column: str | None = _option("The column with the reviews.", "NAME")
+    id_column: str | None = _option("The column with their ids.", "NAME")
+    keep: tuple[str, ...] = _option("Other columns to carry into the results.", "A,B", ())
+    sheet: str | None = _option("The sheet to read from a workbook.", "NAME")
+    header_row: int | None = _option("The row with the column names.", "N")
+    no_header: bool = _option("There is no header: columns are 1, 2, 3 and so on.", default=False)
+    encoding: str | None = _option("Such as utf-8, cp1251 or shift_jis.", "NAME")
+    delimiter: str | None = _option("What separates cells, such as ';' or tab.", "CHAR")
+    quoting: str | None = _option(
+        'A quote in a cell is written as "", as \\", or as it is.', "|".join(QUOTINGS)
+    )
+    pad_short_rows: bool = _option("Accept rows that lack their last cells.", default=False)
+    input_format: str | None = _option(
+        "What a text file holds, if it is misread.", "|".join(INPUT_FORMATS)
+    )
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "keep", tuple(dict.fromkeys(self.keep)))
@@ -53,8 +71,12 @@ def _check_choice(option: str, value: str | None, choices: tuple[str, ...]) -> N
 
 def _check_encoding(encoding: str) -> None:
     try:
+        # Python remembers each name that it has looked up, however long.
+        if len(encoding) > _LONGEST_ENCODING:
+            raise LookupError
         io.TextIOWrapper(io.BytesIO(), encoding)
     except (LookupError, ValueError):
         raise InputError(
-            f"there is no encoding {encoding!r}; give --encoding a name such as utf-8 or cp1252"
+            f"there is no encoding {encoding[:_LONGEST_ENCODING]!r}; "
+            "give --encoding a name such as utf-8 or cp1252"
         ) from None

@@ -1,6 +1,7 @@
 """The one way in: any number of review files as a stream of tables of strings."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -68,7 +69,7 @@ def read_columns(
         try:
             yield from _read_named(path, name, columns, options, notify)
         except InputError as error:
-            raise InputError(f"{name}: {error}") from None
+            raise error.reworded(partial("{}: {}".format, name)) from None
 
 
 def place_of(table: pa.Table, index: int) -> str:

@@ -24,7 +24,8 @@ from siftwell.records import gathered
 
 _ROW_GROUP_BYTES = 16_000_000
 _FORMULA_START = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
-_PLAIN_NUMBER = r"^[+-]?\d+(?:[.,]\d+)?$"
+# A plain number, and an id such as -Qx7_b, can call nothing.
+_HARMLESS = r"^(?:[+-]?\d+(?:[.,]\d+)?|[A-Za-z0-9_-]+)$"
 
 
 def check_output(path: str) -> None:
@@ -123,13 +124,13 @@ def _write_csv(tables: Iterable[pa.Table], schema: pa.Schema, stream: IO[bytes])
 
 
 def _defused(cells: pa.Array) -> pa.Array:
-    """An apostrophe before whatever a spreadsheet would run. A plain -5 runs nothing."""
+    """An apostrophe before whatever a spreadsheet would run."""
     if not (pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)):
         return cells
     formulas = pc.match_substring_regex(cells, _FORMULA_START)
     if not pc.any(formulas).as_py():
         return cells
-    formulas = pc.and_not(formulas, pc.match_substring_regex(cells, _PLAIN_NUMBER))
+    formulas = pc.and_not(formulas, pc.match_substring_regex(cells, _HARMLESS))
     return pc.if_else(formulas, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
 
 

@@ -1,5 +1,6 @@
 """A query on the user's own database: read-only, streamed, and silent about its password."""
 
+import re
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, make_url
-from sqlalchemy.exc import ArgumentError, DataError, DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from siftwell.errors import InputError
 
@@ -23,6 +24,9 @@ _READING = (
     sqlite3.SQLITE_RECURSIVE,
 )
 _STEPS_BETWEEN_CHECKS = 100_000
+# Errors that speak of the statement, the session or the server, and never of a value.
+_SQLSTATES_WITHOUT_VALUES = ("08", "25", "28", "42501", "53", "55", "57")
+_SQLITE_COMPLAINTS = re.compile("no such |near |incomplete input|ambiguous column")
 
 
 def parse_source_url(text: str) -> URL:
@@ -77,10 +81,8 @@ def run_query(url: URL, query: str, patience: float) -> Iterator[tuple[list[str]
                     raise InputError("The query gives no rows. Write one SELECT statement.")
                 yield list(result.keys()), parts(result)
     except DBAPIError as error:
-        raise InputError(
-            f"Cannot run the query on {place_of(url)}: {_cause(error, url)}. "
-            "Check the database, and that the query is one SELECT statement."
-        ) from None
+        remedy = "Check the database, and that the query is one SELECT statement."
+        raise _failure(error, url, "Cannot run the query on", remedy) from None
 
 
 def _engine(url: URL) -> Engine:
@@ -117,10 +119,20 @@ def _only_reading(action: int, table: str | None, *_details: str | None) -> int:
     return sqlite3.SQLITE_OK if action in _READING or declaring else sqlite3.SQLITE_DENY
 
 
-def _cause(error: DBAPIError, url: URL) -> str:
-    if isinstance(error, DataError):  # Its message quotes the value, which may be a review.
-        return f"a value does not fit its type ({type(error.orig).__name__})"
+def _failure(error: DBAPIError, url: URL, attempt: str, remedy: str) -> InputError:
     cause = str(error.orig).partition("\n")[0].rstrip(". ")
     for secret in (url.password, *url.normalized_query.get("password", ())):
         cause = cause.replace(secret, "***") if secret else cause
-    return cause
+    plain = f"a value raised {type(error.orig).__name__}" if _may_quote(error.orig) else cause
+    start = f"{attempt} {place_of(url)}"
+    return InputError(f"{start}: {plain}. {remedy}", quoting=f"{start}: {cause}. {remedy}")
+
+
+def _may_quote(error: Any) -> bool:
+    """Whether the driver's message may hold a value from the user's tables."""
+    if isinstance(error, sqlite3.Error):
+        is_general = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_ERROR
+        return is_general and not _SQLITE_COMPLAINTS.match(str(error))
+    if error.sqlstate is None or error.diag.statement_position:
+        return False
+    return not error.sqlstate.startswith(_SQLSTATES_WITHOUT_VALUES)

@@ -34,7 +34,7 @@ class Reader:
     def refusal(self, content, name="reviews.csv", **options):
         with pytest.raises(InputError) as refused:
             self(content, name, **options)
-        message = str(refused.value)
+        message = refused.value.in_full
         assert message.startswith(str(self.folder / name))
         assert "\n" not in message
         return message

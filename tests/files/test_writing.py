@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from siftwell.errors import InputError
 from siftwell.files import OUTPUT_FORMATS, check_output, write_results, write_stream
 
-FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", "\r=1", " =1"]
+FORMULAS = ["=1+1", "+A1", "-2+3", "-A1(B)", "-a b", "-a\n", "@SUM(A1)", "\t=1", "\r=1", " =1"]
 SCORES = pa.table(
     {
-        "id": ["007", "NA", "9007199254740993", "-5"],
+        "id": ["007", "NA", "9007199254740993", "-Qx7_b"],
         "p_positive": [0.25, None, 1e-9, 1.0],
         "needs_review": [True, False, False, False],
     }
@@ -58,9 +58,9 @@ def test_numbers_and_flags_keep_their_types():
 
 
 def test_no_csv_cell_is_a_formula():
-    content = written(pa.table({"=name": [*FORMULAS, "a=b", None]}), "csv").decode()
+    content = written(pa.table({"=name": [*FORMULAS, "a=b", "-5.5", None]}), "csv").decode()
     cells = [cell for row in csv.reader(io.StringIO(content, newline="")) for cell in row]
-    assert cells == [*(f"'{formula}" for formula in ["=name", *FORMULAS]), "a=b"]
+    assert cells == [*(f"'{formula}" for formula in ["=name", *FORMULAS]), "a=b", "-5.5"]
 
 
 def test_sheet_cells_are_text_whatever_they_hold(read):

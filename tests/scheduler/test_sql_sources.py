@@ -79,7 +79,11 @@ def test_a_password_is_neither_stored_in_clear_nor_shown(postgres_server, make_r
     assert not any(b"s3cret" in path.read_bytes() for path in rig.service.settings.home.iterdir())
 
 
-def test_a_failing_query_quotes_no_review(postgres_server):
-    with pytest.raises(InputError) as caught:
-        rows_of(postgres_server.url(), "SELECT CAST(t AS INTEGER) FROM (VALUES ('private')) v(t)")
-    assert "private" not in str(caught.value)
+def test_a_failing_query_quotes_a_review_only_to_whoever_gave_it(shop):
+    failing = ["CAST(body AS INTEGER)", "CAST(body AS regclass)", "current_setting(body)"]
+    for expression in ["json_extract('{}', body)"] if "sqlite" in shop else failing:
+        with pytest.raises(InputError) as caught:
+            rows_of(shop, f"SELECT {expression} FROM said")
+        assert "good" not in str(caught.value) and "good" in caught.value.in_full
+    with pytest.raises(InputError, match="bodies"):
+        rows_of(shop, "SELECT bodies FROM said")
