@@ -33,17 +33,17 @@ class BatchCutter:
     def __init__(self, batch_bytes: int) -> None:
         self.ranges: list[tuple[int, int]] = []
         self.total = 0
+        self.volume = 0
         self._batch_bytes = batch_bytes
-        self._volume = 0
         self._last_slot = -1
 
     def add(self, texts: pa.ChunkedArray, waiting: NDArray[np.bool_]) -> None:
         lengths = pc.binary_length(texts).fill_null(0).to_numpy().astype(np.int64)
         sizes = np.where(waiting, lengths + ROW_BYTES, SETTLED_ROW_BYTES)
-        slots = ((self._volume + np.cumsum(sizes) - sizes) // self._batch_bytes)[waiting]
+        slots = ((self.volume + np.cumsum(sizes) - sizes) // self._batch_bytes)[waiting]
         positions = self.total + 1 + np.flatnonzero(waiting)
         self.total += len(texts)
-        self._volume += int(sizes.sum())
+        self.volume += int(sizes.sum())
         for slot, start, count in zip(
             *np.unique(slots, return_index=True, return_counts=True), strict=True
         ):
@@ -63,3 +63,5 @@ def dispatch(service: Service, queue: str | None, batch_ids: Sequence[int]) -> N
         service.broker.publish(queue, batch_ids)
     except UnavailableError as error:
         _log.warning("%s The job is stored, and workers will take it once Redis is back.", error)
+    except Exception:  # The caller must not take a stored job for a failed one.
+        _log.exception("Publishing failed. The job is stored, and rescue will publish it.")

@@ -8,6 +8,7 @@ from siftwell.errors import ConflictError
 from siftwell.records import RowError
 from siftwell.scheduler.batching import dispatch
 from siftwell.service import Service
+from siftwell.store.access.reach import EVERYWHERE, Reach
 from siftwell.store.jobs import jobs
 from siftwell.store.jobs.batches import reopen_failed_batches, stop_batches
 from siftwell.store.jobs.jobs import Job
@@ -20,17 +21,17 @@ _log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_WARNINGS = 30
 
 
-def get_job(service: Service, name: str) -> Job:
-    return service.database.fetch(jobs.find_job, name)
+def get_job(service: Service, name: str, reach: Reach = EVERYWHERE) -> Job:
+    return service.database.fetch(jobs.find_job, name, reach)
 
 
 def job_status(service: Service, job: Job) -> Status:
     return service.database.fetch(read_status, job)
 
 
-def recent_statuses(service: Service, limit: int) -> list[Status]:
+def recent_statuses(service: Service, limit: int, reach: Reach = EVERYWHERE) -> list[Status]:
     with service.database.read() as connection:
-        return [read_status(connection, job) for job in jobs.recent_jobs(connection, limit)]
+        return [read_status(connection, job) for job in jobs.recent_jobs(connection, limit, reach)]
 
 
 def watch_job(service: Service, job: Job) -> Iterator[Status]:

@@ -1,7 +1,7 @@
 """Accepting a job: stream its rows in, commit it, and only then publish."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
@@ -12,7 +12,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sqlalchemy.exc import IntegrityError
 
-from siftwell.errors import ConflictError, InputError, SiftwellError, UnavailableError
+from siftwell.errors import (
+    ConflictError,
+    InputError,
+    SiftwellError,
+    UnavailableError,
+    UnconfirmedError,
+)
 from siftwell.models.bundle import Bundle
 from siftwell.prefetching import map_ahead
 from siftwell.records import check_threshold, storable
@@ -25,6 +31,7 @@ from siftwell.scheduler.batching import (
     dispatch,
 )
 from siftwell.service import Service
+from siftwell.store.access.reach import EVERYWHERE, Reach
 from siftwell.store.jobs import jobs
 from siftwell.store.jobs.batches import add_ranges
 from siftwell.store.jobs.ingest import (
@@ -35,6 +42,7 @@ from siftwell.store.jobs.ingest import (
 )
 from siftwell.store.jobs.input_rows import review_rows
 from siftwell.store.jobs.jobs import Job
+from siftwell.store.jobs.status import Status, read_status
 from siftwell.store.jobs.tables import JobState, Queue
 from siftwell.store.registry import save_bundle
 from siftwell.store.review.intake import queue_reviews
@@ -53,6 +61,7 @@ class JobRequest:
     local: bool = False  # The caller scores the job itself.
     device: str | None = None  # Where a local job will be scored, if not on the usual device.
     allow_folder: bool = True  # False for a request from outside, which may name no path here.
+    reach: Reach = EVERYWHERE  # The caller's.
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
@@ -64,6 +73,8 @@ class JobRequest:
                     f"The {what} cannot be used. Give 1 to {MAX_NAME_CHARACTERS} printable "
                     "characters."
                 )
+        if self.source is not None:
+            self.reach.require_source(self.source)
 
 
 class _Fingerprint:
@@ -84,10 +95,16 @@ class _Fingerprint:
         return sha256(json.dumps(parts).encode()).hexdigest()
 
 
-def submit_job(service: Service, tables: Iterable[pa.Table], request: JobRequest) -> Job:
+def submit_job(
+    service: Service,
+    tables: Iterable[pa.Table],
+    request: JobRequest,
+    tell: Callable[[Status], object] = lambda _status: None,
+) -> Job:
     """Store tables of `id`, `text` and kept columns as one job: all of their rows, or none.
 
     A request that repeats a key gets that key's job back, provided it is the same request.
+    `tell` hears of the job as soon as it is committed, so that no later failure can hide it.
     """
     if not request.local:
         service.require_broker()
@@ -101,19 +118,24 @@ def submit_job(service: Service, tables: Iterable[pa.Table], request: JobRequest
     if earlier := _earlier_job(service, request):
         for _ in stream:
             pass
-        return _if_same_request(earlier, request, fingerprint)
+        tell(_if_same_request(service, earlier, request, fingerprint))
+        return earlier
 
     job = _create(service, request, bundle, first.drop_columns(["id", "text"]).column_names)
+    cutter = None
     try:
         cutter = _load(service, job, stream, _batch_bytes(service, request))
-        job, batch_ids = _accept(service, job, request, cutter, fingerprint)
+        job, status, batch_ids = _accept(service, job, request, cutter, fingerprint)
     except BaseException as error:
         # Two requests raced with one key, and the other was accepted first.
         if isinstance(error, IntegrityError) and (earlier := _earlier_job(service, request)):
             service.database.commit(jobs.delete_unaccepted_job, job.number)
-            return _if_same_request(earlier, request, fingerprint)
-        _abandon(service, job, error)
+            tell(_if_same_request(service, earlier, request, fingerprint))
+            return earlier
+        if not _abandon(service, job, error) and cutter:
+            raise UnconfirmedError(job.id) from error
         raise
+    tell(status)
     dispatch(service, job.queue, batch_ids)
     return job
 
@@ -133,16 +155,18 @@ def _numbered_rows(
 def _earlier_job(service: Service, request: JobRequest) -> Job | None:
     if request.key is None:
         return None
-    return service.database.fetch(jobs.job_with_key, request.key)
+    return service.database.fetch(jobs.job_with_key, request.key, request.reach.owner)
 
 
-def _if_same_request(earlier: Job, request: JobRequest, fingerprint: _Fingerprint) -> Job:
+def _if_same_request(
+    service: Service, earlier: Job, request: JobRequest, fingerprint: _Fingerprint
+) -> Status:
     if earlier.fingerprint != fingerprint.hexdigest():
         raise ConflictError(
             f"The key {request.key!r} belongs to job {earlier.id}, which has other reviews or "
             "options. Use a new key."
         )
-    return earlier
+    return service.database.fetch(read_status, earlier)
 
 
 def _create(service: Service, request: JobRequest, bundle: Bundle, kept: list[str]) -> Job:
@@ -155,6 +179,7 @@ def _create(service: Service, request: JobRequest, bundle: Bundle, kept: list[st
             threshold=threshold,
             source=request.source,
             kept_columns=kept,
+            owner=request.reach.owner,
         )
 
 
@@ -195,8 +220,8 @@ def _load(service: Service, job: Job, stream: Iterable[pa.Table], batch_bytes: i
 
 def _accept(
     service: Service, job: Job, request: JobRequest, cutter: BatchCutter, fingerprint: _Fingerprint
-) -> tuple[Job, list[int]]:
-    shared_queue = Queue.LIVE if cutter.total <= service.settings.live_rows else Queue.BULK
+) -> tuple[Job, Status, list[int]]:
+    shared_queue = Queue.LIVE if cutter.volume <= service.settings.live_bytes else Queue.BULK
     with service.database.write() as connection:
         jobs.accept_job(
             connection,
@@ -211,11 +236,14 @@ def _accept(
         batch_ids = add_ranges(connection, job.number, cutter.ranges)
         if not batch_ids:
             jobs.end_if_complete(connection, job.number)
-        return jobs.lock_job(connection, job.number), batch_ids
+        return jobs.lock_job(connection, job.number), read_status(connection, job), batch_ids
 
 
-def _abandon(service: Service, job: Job, error: BaseException) -> None:
+def _abandon(service: Service, job: Job, error: BaseException) -> bool:
+    """End a load that failed. False unless the job is known to have accepted nothing."""
     failure = str(error) if isinstance(error, SiftwellError) else jobs.UNFINISHED_LOAD
     # If the database is what failed, rescue abandons the job later.
     with suppress(UnavailableError), service.database.write() as connection:
         jobs.abandon_load(connection, job.number, JobState.FAILED, storable(failure))
+        return jobs.lock_job(connection, job.number).queue is None
+    return False

@@ -34,9 +34,24 @@ class NotFoundError(SiftwellError):
     """No job, model or other stored thing goes by the given name."""
 
 
+class ForbiddenError(SiftwellError):
+    """The caller's token does not reach what it asks for."""
+
+
 class ConflictError(SiftwellError):
     """The request contradicts what is already stored."""
 
 
 class UnavailableError(SiftwellError):
     """The database or the broker cannot be reached; the same call may succeed later."""
+
+
+class UnconfirmedError(UnavailableError):
+    """A submit broke off at its commit, so its job may exist."""
+
+    def __init__(self, job_id: str) -> None:
+        super().__init__(
+            f"The submit broke off as job {job_id} was being committed. Look at that job's status "
+            "before you submit again without a key."
+        )
+        self.job_id = job_id

@@ -31,7 +31,7 @@ class Settings:
     # Zero leaves these two to the device.
     batch_bytes: int = 0
     batches_at_once: int = 0
-    live_rows: int = 1_000
+    live_bytes: int = 250_000
     max_attempts: int = 5
 
     lease_seconds: float = 30

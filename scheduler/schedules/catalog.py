@@ -65,7 +65,7 @@ def remove_schedule(service: Service, name: str) -> None:
         schedules.lock_schedule(connection, name)
         run = schedules.running_run(connection, name)
         schedules.delete_schedule(connection, name)
-    if run and (job := service.database.fetch(job_with_key, run.key)):
+    if run and (job := service.database.fetch(job_with_key, run.key, schedules.JOB_OWNER)):
         cancel_job(service, job)
 
 
@@ -183,7 +183,7 @@ class Overview:
 
 
 def report_run(connection: Connection, run: Run) -> RunReport:
-    job = job_with_key(connection, run.key)
+    job = job_with_key(connection, run.key, schedules.JOB_OWNER)
     return RunReport(run, read_status(connection, job) if job else None)
 
 

@@ -23,10 +23,11 @@ from siftwell.scheduler.schedules.plans import Plan, read_input
 from siftwell.scheduler.submit import JobRequest, submit_job
 from siftwell.service import Service
 from siftwell.store import schedules
+from siftwell.store.access.reach import Reach
 from siftwell.store.jobs.jobs import Job, job_with_key
 from siftwell.store.jobs.status import Status
 from siftwell.store.jobs.tables import JobState, Queue
-from siftwell.store.schedules import Run, RunState, Schedule
+from siftwell.store.schedules import JOB_OWNER, Run, RunState, Schedule
 from siftwell.store.webhooks import Event, queue_event
 
 _log = logging.getLogger(__name__)
@@ -101,7 +102,7 @@ class _HeldRun:
         schedule = self._database.commit(schedules.lock_schedule, self._run.schedule)
         plan = Plan.restore(schedule.plan)
         exports.make_folders(plan)
-        job = self._database.fetch(job_with_key, self._run.key) or self._submit(plan)
+        job = self._database.fetch(job_with_key, self._run.key, JOB_OWNER) or self._submit(plan)
         self._database.commit(schedules.change_run, self._run, job_id=job.id)
         job = self._scored(job)
         if not job.total:
@@ -113,6 +114,7 @@ class _HeldRun:
             model=plan.model,
             threshold=plan.threshold,
             key=self._run.key,
+            reach=Reach(owner=JOB_OWNER),
             source=plan.source,
             local=self._runner.score_here is not None,
             device=self._runner.device,

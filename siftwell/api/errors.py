@@ -13,10 +13,12 @@ from starlette.requests import ClientDisconnect
 from siftwell.errors import (
     BundleError,
     ConflictError,
+    ForbiddenError,
     InputError,
     NotFoundError,
     SiftwellError,
     UnavailableError,
+    UnconfirmedError,
 )
 from siftwell.scheduler.payload import FieldError, TooLargeError, field_error
 
@@ -90,6 +92,10 @@ def _as_api_error(error: Exception) -> ApiError:
             return ApiError(400, "The request was cut short. Send it again.")
         case BundleError():
             return ApiError(422, str(error), "model")
+        case ForbiddenError():
+            return ApiError(403, str(error), "source")
+        case UnconfirmedError():
+            return ApiError(503, str(error), headers={"Location": f"/v1/jobs/{error.job_id}"})
         case UnavailableError():
             # Its message names internal hosts, and the caller's token could not be checked.
             _log.warning("%s", error)

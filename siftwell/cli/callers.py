@@ -1,12 +1,14 @@
 """`siftwell token` and `siftwell webhook`: who may call the service, and whom it calls."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
 
 import click
 
 from siftwell.cli.terminal import notify, printable
+from siftwell.errors import InputError
 from siftwell.scheduler.webhooks import add_webhook
 from siftwell.service import Service
 from siftwell.store.access.tokens import Role, create_token, list_tokens, revoke_token
@@ -26,17 +28,38 @@ def token() -> None:
     required=True,
     help="A service runs jobs; a reviewer gives verdicts.",
 )
-def create(name: str, role: str) -> None:
-    """Print a new token for NAME, a service or a person."""
+@click.option(
+    "--source",
+    "sources",
+    metavar="NAME",
+    multiple=True,
+    help="A source that it reaches; may be repeated.",
+)
+@click.option("--all-sources", is_flag=True, help="It reaches every source and every job.")
+def create(name: str, role: str, sources: tuple[str, ...], all_sources: bool) -> None:
+    """Print a new token for NAME, a service or a person.
+
+    A service reaches the jobs that it made and the sources that it is given. A reviewer reaches
+    every source, unless some are given.
+    """
+    if sources and all_sources:
+        raise InputError("Both --source and --all-sources are given. Choose one.")
+    reached = None if all_sources or (role == Role.REVIEWER and not sources) else sources
     with Service() as service:
-        click.echo(service.database.commit(create_token, name, Role(role)))
-    notify("Keep it now: only its hash is stored.")
+        click.echo(service.database.commit(create_token, name, Role(role), reached))
+    notify(printable(f"It reaches {_reach(reached)}. Keep it now: only its hash is stored."))
+
+
+def _reach(sources: Sequence[str] | None) -> str:
+    if sources is None:
+        return "all sources"
+    return ", ".join(map(repr, sources)) or "only the jobs that it makes"
 
 
 @token.command("list")
 @click.option("--json", "as_json", is_flag=True, help="Print a list of objects.")
 def show_tokens(as_json: bool) -> None:
-    """Show each token's name and role, and whether it is revoked."""
+    """Show each token's name, role and reach, and whether it is revoked."""
     with Service() as service:
         tokens = service.database.fetch(list_tokens)
     if as_json:
@@ -44,7 +67,8 @@ def show_tokens(as_json: bool) -> None:
         return
     for each in tokens:
         revoked = f", revoked {each.revoked_at:%Y-%m-%d}" if each.revoked_at else ""
-        line = f"{each.name}: {each.role}, created {each.created_at:%Y-%m-%d}{revoked}"
+        dates = f"created {each.created_at:%Y-%m-%d}{revoked}"
+        line = f"{each.name}: {each.role} for {_reach(each.sources)}, {dates}"
         click.echo(printable(line))
     if not tokens:
         click.echo("There are no tokens yet.")

@@ -140,8 +140,8 @@ def submit(
     """Queue the reviews in FILE... as one job for the workers, and print its id."""
     request = JobRequest(model=model, threshold=threshold, key=key, source=source)
     with Service() as service:
-        job = submit_job(service, counted(read_reviews(files, options, notify), "Reading"), request)
-        click.echo(job.id)
+        tables = counted(read_reviews(files, options, notify), "Reading")
+        job = submit_job(service, tables, request, lambda status: click.echo(status.id))
         if wait:
             notify(summary(require_done(follow(watch_job(service, job), job.total))))
 

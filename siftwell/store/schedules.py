@@ -35,6 +35,9 @@ from siftwell.store.clock import UtcTime, now
 from siftwell.store.dialects import upsert
 from siftwell.store.schema import SERIAL, metadata
 
+# Keeps the keys of runs apart from those of callers.
+JOB_OWNER = "scheduler"
+
 
 class RunState(StrEnum):
     RUNNING = "running"

@@ -12,7 +12,7 @@ from tests.support.servers import wait_until
 
 @pytest.fixture
 def rig(each_database, redis, make_rig):
-    return make_rig(live_rows=10, broker_timeout_seconds=0.3)
+    return make_rig(live_bytes=800, broker_timeout_seconds=0.3)
 
 
 def rescue_later(rig):

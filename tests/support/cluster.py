@@ -20,7 +20,7 @@ HASTY_SETTINGS = {
     "rescue_seconds": 0.3,
     "broker_timeout_seconds": 0.5,
     "load_timeout_seconds": 4,
-    "live_rows": _SMALL_JOB,
+    "live_bytes": 100 * _SMALL_JOB,
 }
 BATCH_SECONDS = 0.1
 # The stand-in's confidence is even between 0.5 and 1, so this flags one review in fifty.

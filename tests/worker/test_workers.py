@@ -13,7 +13,7 @@ from tests.support.rig import is_running, reviews
 from tests.support.servers import wait_until
 from tests.support.stand_ins.scorer import CRASH, DEVICE_FAULT, HOLD
 
-QUICK = {"lease_seconds": 2, "rescue_seconds": 0.3, "live_rows": 10}
+QUICK = {"lease_seconds": 2, "rescue_seconds": 0.3, "live_bytes": 800}
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import json
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Annotated, Any, Literal
 
 import pyarrow as pa
@@ -12,7 +12,7 @@ from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import Field
 
-from siftwell.api.access import TheService, require
+from siftwell.api.access import Submitter, TheService, require
 from siftwell.api.downloads import MEDIA_TYPES, stream_tables
 from siftwell.api.errors import ApiError
 from siftwell.api.limits import allow_body
@@ -30,8 +30,8 @@ from siftwell.scheduler.payload import (
 )
 from siftwell.scheduler.submit import JobRequest, submit_job
 from siftwell.service import Service
-from siftwell.store.access.tokens import Role
-from siftwell.store.jobs.jobs import Job, job_with_key
+from siftwell.store.access.tokens import Caller, Role
+from siftwell.store.jobs.jobs import Job, reached_by_key
 from siftwell.store.jobs.refusals import refusal_of_key
 from siftwell.store.jobs.results import read_page, stream_results
 from siftwell.store.jobs.status import Status
@@ -75,11 +75,16 @@ class ResultPage:
     next: int | None
 
 
-def _job(service: TheService, name: Annotated[str, Path(alias="id", title="Id or key")]) -> Job:
+def _job(
+    service: TheService,
+    caller: Submitter,
+    name: Annotated[str, Path(alias="id", title="Id or key")],
+) -> Job:
     try:
-        return get_job(service, name)
+        return get_job(service, name, caller.reach)
     except NotFoundError:
-        _raise_if_refused(service, name)
+        if caller.reach.is_everything:  # A refused request belongs to no source.
+            _raise_if_refused(service, name)
         raise ApiError(404, f"No job has the id or key {name!r}. Check it.", "id") from None
 
 
@@ -123,7 +128,11 @@ _QUEUES = [Depends(_require_broker)]
 
 @router.post("", status_code=202, dependencies=_QUEUES, openapi_extra=_payload_schema())
 def submit(
-    service: TheService, key: Key, body: Annotated[bytes, Depends(_json_body)], response: Response
+    service: TheService,
+    caller: Submitter,
+    key: Key,
+    body: Annotated[bytes, Depends(_json_body)],
+    response: Response,
 ) -> Status:
     """Queue reviews as one job. The answer comes once the job is committed."""
     try:
@@ -132,12 +141,13 @@ def submit(
         place = f" at character {error.pos}" if isinstance(error, json.JSONDecodeError) else ""
         message = f"The body is not JSON{place}. Mend it, or send a file to /v1/jobs/upload."
         raise ApiError(400, message, "body") from None
-    return _accept(service, *parse_payload(payload, service.settings, key), response)
+    return _accept(service, caller, *parse_payload(payload, service.settings, key), response)
 
 
 @router.post("/upload", status_code=202, dependencies=_QUEUES, openapi_extra=UPLOAD_BODY)
 def upload(
     service: TheService,
+    caller: Submitter,
     key: Key,
     options: Annotated[UploadOptions, Query()],
     file: Upload,
@@ -150,30 +160,38 @@ def upload(
             yield from read_reviews([file.path], options.for_reading(), lambda _note: None)
 
     request = with_key(options, key).request()
-    return _accept(service, within_row_limit(tables(), service.settings), request, response)
+    return _accept(service, caller, within_row_limit(tables(), service.settings), request, response)
 
 
 def _accept(
-    service: Service, tables: Iterable[pa.Table], request: JobRequest, response: Response
+    service: Service,
+    caller: Caller,
+    tables: Iterable[pa.Table],
+    request: JobRequest,
+    response: Response,
 ) -> Status:
+    told: list[Status] = []
     try:
-        job = submit_job(service, tables, request)
+        job = submit_job(service, tables, replace(request, reach=caller.reach), told.append)
     except ConflictError as error:
         raise ApiError(409, str(error), "key" if request.key else None) from None
     with about(job=job.id):
         _log.info("Accepted %d reviews.", job.total)
     response.headers["Location"] = f"{router.prefix}/{job.id}"
-    return job_status(service, job)
+    return told[0]
 
 
 @router.get("")
 def list_jobs(
-    service: TheService, key: str | None = None, limit: Annotated[int, Query(ge=1, le=200)] = 20
+    service: TheService,
+    caller: Submitter,
+    key: str | None = None,
+    limit: Annotated[int, Query(ge=1, le=200)] = 20,
 ) -> JobList:
     """The latest jobs, newest first, or the one with a key."""
     if key is None:
-        return JobList(recent_statuses(service, limit))
-    job = service.database.fetch(job_with_key, key)
+        return JobList(recent_statuses(service, limit, caller.reach))
+    job = service.database.fetch(reached_by_key, key, caller.reach)
     return JobList([job_status(service, job)] if job else [])
 
 

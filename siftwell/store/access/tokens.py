@@ -1,14 +1,27 @@
 """Who may call the HTTP API. Only the hashes of tokens are stored."""
 
 import secrets
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import StrEnum
 from hashlib import sha256
 
-from sqlalchemy import Column, ColumnElement, Connection, Index, Table, Text, select, text, update
+from sqlalchemy import (
+    JSON,
+    Column,
+    ColumnElement,
+    Connection,
+    Index,
+    Table,
+    Text,
+    select,
+    text,
+    update,
+)
 
 from siftwell.errors import ConflictError, InputError, NotFoundError
+from siftwell.store.access.reach import EVERYWHERE, Reach
 from siftwell.store.clock import UtcTime, now
 from siftwell.store.dialects import upsert
 from siftwell.store.schema import SERIAL, metadata
@@ -24,6 +37,8 @@ tokens = Table(
     Column("hash", Text, nullable=False, unique=True),
     Column("created_at", UtcTime, nullable=False),
     Column("revoked_at", UtcTime),
+    # Null for a token that reaches everything.
+    Column("sources", JSON(none_as_null=True)),
     # Revoking a token frees its name.
     Index(
         "tokens_name_idx", "name", unique=True, sqlite_where=_LIVE_ONLY, postgresql_where=_LIVE_ONLY
@@ -47,12 +62,14 @@ class Caller:
     name: str
     role: Role
     token_id: int | None  # None for the local user, who signed in by link.
+    reach: Reach = EVERYWHERE
 
 
 @dataclass(frozen=True)
 class Token:
     name: str
     role: str
+    sources: Sequence[str] | None
     created_at: datetime
     revoked_at: datetime | None
 
@@ -66,12 +83,20 @@ def hash_secret(secret: str) -> str:
     return sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def create_token(connection: Connection, name: str, role: Role) -> str:
-    """The new token, which nothing can show again."""
+def create_token(
+    connection: Connection, name: str, role: Role, sources: Collection[str] | None = None
+) -> str:
+    """The new token, which nothing can show again. With None for sources, it reaches everything."""
     _check_name(name)
+    if not all(source and source.isprintable() for source in sources or ()):
+        raise InputError("A source's name cannot be used. Give printable characters.")
     secret = new_secret("sift_")
     statement = upsert(connection, tokens).values(
-        name=name, role=role, hash=hash_secret(secret), created_at=now()
+        name=name,
+        role=role,
+        sources=None if sources is None else sorted(set(sources)),
+        hash=hash_secret(secret),
+        created_at=now(),
     )
     if not connection.scalar(statement.on_conflict_do_nothing().returning(tokens.c.id)):
         raise ConflictError(f"A token is already named {name!r}. Revoke it, or pick another name.")
@@ -99,9 +124,11 @@ def caller_with_id(connection: Connection, token_id: int) -> Caller | None:
 
 
 def _caller_where(connection: Connection, condition: ColumnElement[bool]) -> Caller | None:
-    query = select(tokens.c.name, tokens.c.role, tokens.c.id).where(condition, _IS_LIVE)
-    row = connection.execute(query).first()
-    return Caller(row.name, Role(row.role), row.id) if row else None
+    query = select(*tokens.c["name", "role", "id", "sources"]).where(condition, _IS_LIVE)
+    if not (row := connection.execute(query).first()):
+        return None
+    reach = EVERYWHERE if row.sources is None else Reach(tuple(row.sources), f"token {row.id}")
+    return Caller(row.name, Role(row.role), row.id, reach)
 
 
 def _check_name(name: str) -> None:

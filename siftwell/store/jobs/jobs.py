@@ -15,6 +15,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select, update
 
 from siftwell.errors import ConflictError, NotFoundError
+from siftwell.store.access.reach import EVERYWHERE, Reach
 from siftwell.store.clock import now
 from siftwell.store.jobs.tables import BatchState, JobState, Queue, batches, jobs, reviews, scores
 from siftwell.store.webhooks import Event, queue_event, subscribers
@@ -36,6 +37,7 @@ class Job:
     queue: str | None  # None until the job is accepted.
     total: int
     failure: str | None
+    owner: str | None
 
     @property
     def has_ended(self) -> bool:
@@ -45,17 +47,37 @@ class Job:
 _JOB_COLUMNS = [jobs.c[field.name] for field in fields(Job)]
 
 
-def find_job(connection: Connection, name: str) -> Job:
-    """The job with that id or, failing that, with that key."""
-    job = _job_where(connection, jobs.c.id == name) if name.isprintable() else None
-    if job := job or job_with_key(connection, name):
+def find_job(connection: Connection, name: str, reach: Reach = EVERYWHERE) -> Job:
+    """The job with that id or, failing that, with that key. One out of reach does not exist."""
+    has_id = (jobs.c.id == name) & reach.over_jobs()
+    job = _job_where(connection, has_id) if name.isprintable() else None
+    if job := job or reached_by_key(connection, name, reach):
         return job
     raise NotFoundError(f"No job has the id or key {name!r}. `siftwell status` lists recent jobs.")
 
 
-def job_with_key(connection: Connection, key: str) -> Job | None:
+def job_with_key(connection: Connection, key: str, owner: str | None = None) -> Job | None:
+    """Among the owner's keys, or with no owner among the shared ones."""
+    has_key = (
+        jobs.c.key == key if owner is None else (jobs.c.own_key == key) & (jobs.c.owner == owner)
+    )
     # Keys are printable, and the drivers refuse some strings that are not.
-    return _job_where(connection, jobs.c.key == key) if key.isprintable() else None
+    return _job_where(connection, has_key) if key.isprintable() else None
+
+
+def reached_by_key(connection: Connection, key: str, reach: Reach) -> Job | None:
+    """The caller's own job with that key, or else the only such job within its reach."""
+    if (own := job_with_key(connection, key, reach.owner)) or not key.isprintable():
+        return own
+    has_key = (jobs.c.key == key) | (jobs.c.own_key == key)
+    query = select(*_JOB_COLUMNS).where(has_key, reach.over_jobs()).order_by(jobs.c.number.desc())
+    found = [Job(*row) for row in connection.execute(query.limit(2))]
+    if len(found) > 1:
+        raise ConflictError(
+            f"Several callers have a job with the key {key!r}, such as {found[0].id} and "
+            f"{found[1].id}. Give the job's id."
+        )
+    return found[0] if found else None
 
 
 def job_of_batch(connection: Connection, batch_id: int) -> Job | None:
@@ -66,15 +88,15 @@ def job_of_batch(connection: Connection, batch_id: int) -> Job | None:
     return _job_where(connection, jobs.c.number == owner.scalar_subquery())
 
 
-def recent_jobs(connection: Connection, limit: int) -> list[Job]:
-    query = select(*_JOB_COLUMNS).order_by(jobs.c.number.desc()).limit(limit)
-    return [Job(*row) for row in connection.execute(query)]
+def recent_jobs(connection: Connection, limit: int, reach: Reach = EVERYWHERE) -> list[Job]:
+    query = select(*_JOB_COLUMNS).where(reach.over_jobs()).order_by(jobs.c.number.desc())
+    return [Job(*row) for row in connection.execute(query.limit(limit))]
 
 
-def unfinished_jobs(connection: Connection, limit: int) -> list[Job]:
+def unfinished_jobs(connection: Connection, limit: int, reach: Reach = EVERYWHERE) -> list[Job]:
     """The oldest first."""
     unfinished = select(*_JOB_COLUMNS).where(jobs.c.state.in_([JobState.LOADING, JobState.OPEN]))
-    query = unfinished.order_by(jobs.c.number).limit(limit)
+    query = unfinished.where(reach.over_jobs()).order_by(jobs.c.number).limit(limit)
     return [Job(*row) for row in connection.execute(query)]
 
 
@@ -91,6 +113,7 @@ def create_job(
     threshold: float,
     source: str | None,
     kept_columns: Sequence[str],
+    owner: str | None,
 ) -> Job:
     statement = insert(jobs).values(
         id=f"job_{secrets.token_hex(8)}",
@@ -98,6 +121,7 @@ def create_job(
         threshold=threshold,
         source=source,
         kept_columns=kept_columns,
+        owner=owner,
         state=JobState.LOADING,
         created_at=now(),
         loaded_at=now(),
@@ -129,8 +153,8 @@ def accept_job(
         state=JobState.OPEN,
         total=total,
         queue=queue,
-        key=key,
         fingerprint=fingerprint,
+        **{"key" if job.owner is None else "own_key": key},
     )
 
 

@@ -22,7 +22,7 @@ def prunable_jobs(connection: Connection, before: datetime) -> dict[int, int]:
         .group_by(jobs.c.source)
     )
     is_old = (jobs.c.ended_at < before) & jobs.c.number.not_in(latest)
-    awaits_export = func.coalesce(jobs.c.key, "").in_(running_keys(connection))
+    awaits_export = func.coalesce(jobs.c.own_key, "").in_(running_keys(connection))
     query = select(jobs.c.number, jobs.c.total).order_by(jobs.c.number)
     rows = connection.execute(
         query.where((is_old & ~awaits_export) | (jobs.c.failure == _HALF_PRUNED))
@@ -35,7 +35,7 @@ def withdraw_job(connection: Connection, number: int, before: datetime) -> bool:
     still_old = (jobs.c.ended_at < before) | (jobs.c.failure == _HALF_PRUNED)
     withdrawing = update(jobs).where(jobs.c.number == number, still_old)
     withdrawn = withdrawing.values(
-        state=JobState.FAILED, queue=None, failure=_HALF_PRUNED, key=None
+        state=JobState.FAILED, queue=None, failure=_HALF_PRUNED, key=None, own_key=None
     )
     return connection.execute(withdrawn).rowcount == 1
 

@@ -50,7 +50,7 @@ def read_status(connection: Connection, job: Job) -> Status:
         id=row.id,
         state=state,
         total=row.total,
-        key=row.key,
+        key=row.key or row.own_key,
         source=row.source,
         model=row.model,
         threshold=row.threshold,

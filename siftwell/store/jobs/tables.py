@@ -64,6 +64,10 @@ jobs = Table(
     Column("created_at", UtcTime, nullable=False),
     Column("loaded_at", UtcTime, nullable=False),
     Column("ended_at", UtcTime),
+    # A narrowed token, or the scheduler. An owner's keys are its own, and stand in `own_key`.
+    Column("owner", Text, index=True),
+    Column("own_key", Text),
+    Index(None, "own_key", "owner", unique=True),
     sqlite_autoincrement=True,
 )
 
