@@ -1,22 +1,60 @@
-"""Timed duties that schedulers and worker launchers both run, so that either will do."""
+"""The timed duties, and which processes run them. Any number may run the same one at once."""
 
-from collections.abc import Callable
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from enum import Flag, auto
 from functools import partial
 
 from siftwell.insight.drift.watch import watch_drift
+from siftwell.scheduler.repeating import repeating
 from siftwell.scheduler.rescue import rescue
 from siftwell.scheduler.webhooks import deliver_webhooks
 from siftwell.service import Service
-
-Duty = tuple[Callable[[], object], float]  # What to do, and every how many seconds.
-
-_WEBHOOK_SECONDS = 1
-_DRIFT_SECONDS = 60
+from siftwell.store.review.highlights import lacking_highlights
+from siftwell.store.schedules import record_scheduler
 
 
-def shared_duties(service: Service) -> dict[str, Duty]:
-    return {
-        "rescue": (partial(rescue, service), service.settings.rescue_seconds),
-        "webhooks": (partial(deliver_webhooks, service), _WEBHOOK_SECONDS),
-        "drift": (partial(watch_drift, service.database), _DRIFT_SECONDS),
-    }
+class Process(Flag):
+    LAUNCHER = auto()
+    SCHEDULER = auto()
+    SERVER = auto()
+    ANY = LAUNCHER | SCHEDULER | SERVER
+
+
+@dataclass(frozen=True)
+class Duty:
+    work: Callable[[], object]
+    pause_seconds: float
+    run_by: Process
+
+
+def duties(service: Service) -> list[Duty]:
+    settings, with_broker = service.settings, Process.LAUNCHER | Process.SCHEDULER
+    return [
+        Duty(partial(rescue, service), settings.rescue_seconds, with_broker),
+        Duty(partial(_ask_for_highlights, service), settings.rescue_seconds, Process.LAUNCHER),
+        Duty(partial(report_scheduler, service), settings.renewal_seconds, Process.SCHEDULER),
+        Duty(partial(deliver_webhooks, service), 1, Process.ANY),
+        Duty(partial(watch_drift, service.database), 60, Process.ANY),
+    ]
+
+
+@contextmanager
+def running_duties(service: Service, process: Process) -> Iterator[None]:
+    """Run that process's duties, from now on. Each has a thread, so none delays another."""
+    with ExitStack() as threads:
+        for duty in duties(service):
+            if process in duty.run_by:
+                threads.enter_context(repeating(duty.work, duty.pause_seconds, first_pause=0))
+        yield
+
+
+def report_scheduler(service: Service) -> None:
+    service.database.commit(record_scheduler, socket.gethostname(), service.settings.lease_seconds)
+
+
+def _ask_for_highlights(service: Service) -> None:
+    if service.database.fetch(lacking_highlights, 1):
+        service.broker.offer_highlights()

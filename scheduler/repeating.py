@@ -1,4 +1,4 @@
-"""Duties that run beside the work, such as lease renewal, heartbeats and rescue."""
+"""The one timer: a thread that repeats a duty, a heartbeat or the renewal of a lease."""
 
 import logging
 import threading
@@ -10,25 +10,34 @@ from siftwell.errors import SiftwellError
 
 _log = logging.getLogger(__name__)
 
+# Keeps a duty with short pauses from flooding the log during an outage.
+_LEAST_PAUSE_AFTER_FAILURE = 0.5
 
-def attempt_duty(duty: Callable[[], object]) -> None:
-    """A failed round is logged and no more, since the next may succeed."""
+
+def attempt_duty(duty: Callable[[], object]) -> bool:
+    """Run one round, and say whether it went well. A failure is logged: the next may succeed."""
     try:
         duty()
     except SiftwellError as error:
         _log.warning("%s", error)
     except Exception:
         _log.exception("A background duty failed.")
+    else:
+        return True
+    return False
 
 
 @contextmanager
-def repeating(duty: Callable[[], object], seconds: float) -> Iterator[None]:
+def repeating(
+    duty: Callable[[], object], seconds: float, *, first_pause: float | None = None
+) -> Iterator[None]:
     """Run the duty in a thread after every pause of `seconds`, until the block ends."""
     stopped = threading.Event()
 
     def repeat() -> None:
-        while not stopped.wait(seconds):
-            attempt_duty(duty)
+        pause = seconds if first_pause is None else first_pause
+        while not stopped.wait(pause):
+            pause = seconds if attempt_duty(duty) else max(seconds, _LEAST_PAUSE_AFTER_FAILURE)
 
     # Never joined: a round that hangs on a frozen server must not hold the work up.
     threading.Thread(target=copy_context().run, args=[repeat], daemon=True).start()

@@ -36,8 +36,3 @@ def highlight_some(service: Service, scorer_for: ScorerFor, only_model: str | No
         spans = [[(each.start, each.end, each.weight) for each in row] for row in found]
         service.database.commit(save_highlights, items, spans)
     return len(items)
-
-
-def ask_for_highlights(service: Service) -> None:
-    if service.database.fetch(lacking_highlights, 1):
-        service.broker.offer_highlights()

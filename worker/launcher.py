@@ -15,10 +15,10 @@ from dataclasses import asdict
 from functools import partial
 
 from siftwell.errors import UnavailableError
+from siftwell.scheduler.duties import Process, running_duties
 from siftwell.scheduler.repeating import attempt_duty
 from siftwell.service import Service
 from siftwell.store.workers import Worker, forget_worker, live_workers
-from siftwell.worker.duties import running_duties
 from siftwell.worker.pinning import WORKER_VARIABLE, Pin
 
 _log = logging.getLogger(__name__)
@@ -98,7 +98,7 @@ def run_workers(service: Service, pins: Sequence[Pin]) -> None:
     _log.info("Starting %s.", ", ".join(slot.worker.name for slot in slots))
     try:
         # Duties run here, in a process that never scores, so they never wait behind a batch.
-        with running_duties(service):
+        with running_duties(service, Process.LAUNCHER):
             while True:
                 for slot in slots:
                     slot.keep_running()

@@ -21,6 +21,7 @@ from siftwell.scheduler.schedules.slots import last_slot, slot_after
 from siftwell.scheduler.submit import JobRequest
 from siftwell.service import Service
 from siftwell.store import schedules
+from siftwell.store.clock import database_time
 from siftwell.store.jobs.jobs import job_with_key
 from siftwell.store.jobs.status import Status, read_status
 from siftwell.store.registry import save_bundle
@@ -36,7 +37,7 @@ def add_schedule(
     check_name("schedule", name)
     JobRequest(source=plan.source, threshold=plan.threshold)  # Checks them.
     cron = " ".join(cron.split())
-    first_slot = slot_after(cron, timezone, service.database.fetch(schedules.current_time))
+    first_slot = slot_after(cron, timezone, service.database.fetch(database_time))
     plan = _with_database(service, _anchored(plan), url)
     _refuse_to_read_exports(name, plan)
     bundle = None if plan.model is None else resolve_bundle(service.database, plan.model)
@@ -90,7 +91,7 @@ def start_due_runs(service: Service) -> None:
     for name in service.database.fetch(schedules.due_schedules):
         with suppress(NotFoundError), service.database.write() as connection:
             schedule = schedules.lock_schedule(connection, name)
-            moment = schedules.current_time(connection)
+            moment = database_time(connection)
             if schedule.next_slot > moment or schedules.running_run(connection, name):
                 continue
             cron, timezone = schedule.cron, schedule.timezone

@@ -13,13 +13,13 @@ from sqlalchemy import Connection
 
 from siftwell.errors import SiftwellError
 from siftwell.service import Service
+from siftwell.store.clock import database_time
 from siftwell.store.insight.drift import shifted_sources
 from siftwell.store.jobs.metrics import (
     Backlog,
     backlogs,
     count_jobs,
     count_outcomes,
-    database_time,
     stage_seconds,
 )
 from siftwell.store.jobs.refusals import count_refusals

@@ -1,16 +1,14 @@
 import logging
 from contextlib import suppress
-from threading import Thread
 
 import click
 
 from siftwell.api.pages import first_sign_in_path
 from siftwell.api.server import base_url, listen, make_server
 from siftwell.cli.terminal import log_as_service, notify
-from siftwell.scheduler.duties import shared_duties
-from siftwell.scheduler.repeating import attempt_duty, repeating
+from siftwell.scheduler.duties import Process, running_duties
 from siftwell.service import Service
-from siftwell.store.jobs.metrics import database_time
+from siftwell.store.clock import database_time
 
 _log = logging.getLogger(__name__)
 
@@ -44,12 +42,8 @@ def serve(host: str, port: int) -> None:
                 f"Sign in at {base_url(listener)}/sign-in with a reviewer's token. To make one: "
                 "siftwell token create NAME --role reviewer"
             )
-        duties = shared_duties(service)
-        # Also at once, so that the overview shows the drift of what `score` did meanwhile.
-        Thread(target=attempt_duty, args=[duties["drift"][0]], daemon=True).start()
         with (
-            repeating(*duties["webhooks"]),
-            repeating(*duties["drift"]),
+            running_duties(service, Process.SERVER),
             suppress(KeyboardInterrupt),  # Uvicorn raises the signal again once it has stopped.
         ):
             server.run([listener])

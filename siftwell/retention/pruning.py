@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from siftwell.service import Service
+from siftwell.store.clock import database_time
 from siftwell.store.jobs import pruning
-from siftwell.store.schedules import current_time, forget_runs
+from siftwell.store.schedules import forget_runs
 from siftwell.store.sources.reuse import forget_scores
 
 _SLICE_ROWS = 20_000
@@ -19,7 +20,7 @@ class Pruned:
 
 def prune_jobs(service: Service, age: timedelta, *, dry_run: bool = False) -> Pruned:
     database = service.database
-    before = database.fetch(current_time) - age
+    before = database.fetch(database_time) - age
     totals = database.fetch(pruning.prunable_jobs, before)
     if not dry_run:
         for number, total in list(totals.items()):

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import DateTime, Dialect, Float, TypeDecorator, literal
+from sqlalchemy import Connection, DateTime, Dialect, Float, TypeDecorator, literal, select
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -29,6 +29,10 @@ class _Now(FunctionElement[datetime]):
 
 def now(plus_seconds: float = 0) -> FunctionElement[datetime]:
     return _Now(literal(float(plus_seconds), Float))
+
+
+def database_time(connection: Connection) -> datetime:
+    return connection.execute(select(now())).scalar_one()
 
 
 @compiles(_Now, "postgresql")

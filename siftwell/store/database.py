@@ -1,11 +1,13 @@
 """Transactions, and one-line errors when the database fails."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from siftwell.errors import UnavailableError
 from siftwell.settings import Settings
@@ -23,15 +25,17 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         self._engine = make_engine(settings)
         self._schema_is_current = False
+        self._outage_seconds = settings.outage_seconds
 
     def read(self) -> AbstractContextManager[Connection]:
         self._ensure_schema()
         return self._transaction("BEGIN")
 
     def write(self) -> AbstractContextManager[Connection]:
+        """Waits out a busy pool, as `read` does not: new requests are shed, and begun ones end."""
         self._ensure_schema()
         # SQLite fails a transaction that reads and then writes, unless it locks from the start.
-        return self._transaction("BEGIN IMMEDIATE")
+        return self._transaction("BEGIN IMMEDIATE", self._outage_seconds)
 
     def fetch(
         self, step: _Step[_Arguments, _Result], *args: _Arguments.args, **kwargs: _Arguments.kwargs
@@ -51,7 +55,7 @@ class Database:
     def outside_transaction(self) -> Iterator[Connection]:
         """For statements such as VACUUM, which refuse to run inside one."""
         self._ensure_schema()
-        with self._reaching(), self._engine.connect() as connection:
+        with self._reaching(), self._connect() as connection:
             if is_postgresql(connection):  # On SQLite, only `_transaction` ever begins one.
                 connection.execution_options(isolation_level="AUTOCOMMIT")
             yield connection
@@ -70,11 +74,22 @@ class Database:
         self._schema_is_current = True
 
     @contextmanager
-    def _transaction(self, sqlite_begin: str) -> Iterator[Connection]:
-        with self._reaching(), self._engine.begin() as connection:
+    def _transaction(self, sqlite_begin: str, patience: float = 0) -> Iterator[Connection]:
+        with self._reaching(), self._connect(patience) as connection, connection.begin():
             if not is_postgresql(connection):
                 connection.exec_driver_sql(sqlite_begin)
             yield connection
+
+    def _connect(self, patience: float = 0) -> Connection:
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                return self._engine.connect()
+            except PoolTimeoutError:
+                if time.monotonic() > deadline:
+                    raise UnavailableError(
+                        "Every connection to the database is busy. Try again shortly."
+                    ) from None
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:

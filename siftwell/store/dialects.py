@@ -4,6 +4,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import (
@@ -37,22 +38,51 @@ BINARY_RESULTS = "binary_results"
 
 _PSYCOPG_BINARY = 1
 _SQLITE_BUSY_SECONDS = 60
-_POSTGRESQL_SCHEMES = ("postgres", "postgresql", "postgresql+psycopg")
-# Without keepalives, a call to a server that has vanished waits for a quarter of an hour.
 _POSTGRESQL_DEFAULTS = {
-    "application_name": "siftwell",
     "connect_timeout": "10",
+    # Without these, a call to a server that has vanished waits for a quarter of an hour.
+    # Keepalives cover a silent wait, and the user timeout covers data that is never acknowledged.
     "keepalives_idle": "10",
     "keepalives_interval": "5",
     "keepalives_count": "3",
+    "tcp_user_timeout": "25000",
 }
+_POOL_SECONDS = 5
+# For RETURNING and DROP COLUMN.
+_OLDEST_SQLITE = (3, 35)
 
 
 def make_engine(settings: Settings) -> Engine:
-    url = _parse_url(settings.database_url) if settings.database_url else _home_url(settings)
+    given = settings.database_url
+    url = parse_database_url(given, "SIFTWELL_DATABASE_URL") if given else _home_url(settings)
     if url.drivername == "sqlite":
         return _sqlite_engine(url)
     return _postgresql_engine(url, settings)
+
+
+def parse_database_url(text: str, called: str) -> URL:
+    """Read the URL of our database or a user's. Its scheme becomes `sqlite` or `postgresql`."""
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        url = URL.create("unreadable")
+    backend = url.get_backend_name()
+    # An "@" after the password means that part of it was taken for an address, which is shown.
+    if backend in ("postgres", "postgresql") and "@" not in f"{url.host}{url.database}":
+        return url.set(drivername="postgresql")
+    if backend == "sqlite" and url.database and url.database != ":memory:" and not url.host:
+        # Absolute, since whoever opens it may run in another folder.
+        return url.set(drivername="sqlite", database=str(Path(url.database).absolute()))
+    raise InputError(
+        f"{called} is not a URL that Siftwell can use. Write it as sqlite:///PATH or "
+        "postgresql://USER:PASSWORD@HOST:5432/NAME, with the password percent-encoded."
+    )
+
+
+def for_psycopg(url: URL, application_name: str) -> URL:
+    """A PostgreSQL URL with our driver and timeouts. Its own options go first."""
+    options = {"application_name": application_name, **_POSTGRESQL_DEFAULTS, **url.query}
+    return url.set(drivername="postgresql+psycopg", query=options | {"client_encoding": "utf8"})
 
 
 def is_postgresql(connection: Connection) -> bool:
@@ -87,26 +117,16 @@ def _home_url(settings: Settings) -> URL:
     return URL.create("sqlite", database=str(settings.home / "siftwell.db"))
 
 
-def _parse_url(text: str) -> URL:
-    try:
-        url = make_url(text)
-    except (ArgumentError, ValueError):
-        url = URL.create("unreadable")
-    # An "@" after the password means that part of it was taken for an address, which is shown.
-    if url.drivername in _POSTGRESQL_SCHEMES and "@" not in f"{url.host}{url.database}":
-        return url.set(drivername="postgresql+psycopg")
-    if url.drivername == "sqlite" and url.database not in (None, "", ":memory:") and not url.host:
-        return url
-    raise InputError(
-        "SIFTWELL_DATABASE_URL is not a URL that Siftwell can use. Write it as sqlite:///PATH or "
-        "postgresql://USER:PASSWORD@HOST:5432/NAME, with the password percent-encoded."
-    )
-
-
 def _sqlite_engine(url: URL) -> Engine:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise InputError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and Siftwell needs 3.35 or later. "
+            "Use a newer Python, or set SIFTWELL_DATABASE_URL to a PostgreSQL database."
+        )
     # isolation_level=None stops the driver from beginning transactions; `Database` does that.
     arguments = {"timeout": _SQLITE_BUSY_SECONDS, "isolation_level": None}
-    engine = create_engine(url, connect_args=arguments, hide_parameters=True)
+    # Writers hold their connections while they wait for the lock, and must not shut readers out.
+    engine = create_engine(url, connect_args=arguments, max_overflow=-1, hide_parameters=True)
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _record: Any) -> None:
@@ -130,14 +150,14 @@ def _switch_to_wal(connection: sqlite3.Connection) -> None:
 
 
 def _postgresql_engine(url: URL, settings: Settings) -> Engine:
-    url = url.set(query={**_POSTGRESQL_DEFAULTS, **url.query, "client_encoding": "utf8"})
     engine = create_engine(
-        url,
+        for_psycopg(url, "siftwell"),
         # The guarded updates rely on each statement seeing what was committed before it.
         isolation_level="READ COMMITTED",
         # A plan prepared while the tables were small would be kept as a large job fills them.
         connect_args={"prepare_threshold": None},
         pool_pre_ping=True,
+        pool_timeout=_POOL_SECONDS,
         hide_parameters=True,
     )
 

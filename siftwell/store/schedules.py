@@ -133,10 +133,6 @@ _IS_DUE = (schedules.c.next_slot <= now()) & ~exists().where(
 )
 
 
-def current_time(connection: Connection) -> datetime:
-    return connection.execute(select(now())).scalar_one()
-
-
 def add_schedule(connection: Connection, schedule: Schedule) -> None:
     adding = upsert(connection, schedules).values(**vars(schedule), created_at=now())
     if not connection.scalar(adding.on_conflict_do_nothing().returning(schedules.c.name)):

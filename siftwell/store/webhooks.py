@@ -24,7 +24,7 @@ from sqlalchemy import (
 )
 
 from siftwell.errors import NotFoundError
-from siftwell.store.clock import UtcTime, now
+from siftwell.store.clock import UtcTime, database_time, now
 from siftwell.store.schema import SERIAL, metadata
 
 webhooks = Table(
@@ -141,7 +141,7 @@ def queue_event(connection: Connection, event: Event, data: Mapping[str, object]
     """Add a message for each webhook that wants the event. `data` must hold no review text."""
     if not (webhook_ids := subscribers(connection, event)):
         return
-    moment = connection.execute(select(now())).scalar_one().isoformat(timespec="milliseconds")
+    moment = database_time(connection).isoformat(timespec="milliseconds")
     body = json.dumps({"type": event, "timestamp": moment, "data": dict(data)})
     connection.execute(
         insert(outbox).values(body=body, due_at=now(), created_at=now()),

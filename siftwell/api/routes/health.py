@@ -5,7 +5,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from siftwell.api.access import AnyCaller, TheService
 from siftwell.api.metrics import ServiceCollector
-from siftwell.store.jobs.metrics import database_time
+from siftwell.store.clock import database_time
 
 router = APIRouter(tags=["monitoring"])
 

@@ -28,7 +28,7 @@ from sqlalchemy import (
     update,
 )
 
-from siftwell.store.clock import UtcTime, now
+from siftwell.store.clock import UtcTime, database_time
 from siftwell.store.dialects import is_among, is_postgresql, upsert
 from siftwell.store.jobs.tables import batches, jobs, reviews, scores
 from siftwell.store.schema import SERIAL, metadata
@@ -274,5 +274,5 @@ def _jobs_of(day: SourceDay) -> ColumnElement[bool]:
 
 
 def _within(connection: Connection, days: int) -> ColumnElement[bool]:
-    today = connection.execute(select(now())).scalar_one().date()
+    today = database_time(connection).date()
     return drift_days.c.day > today - timedelta(days)

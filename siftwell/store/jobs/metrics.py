@@ -22,11 +22,6 @@ class Backlog:
     waiting_since: datetime | None = None
 
 
-def database_time(connection: Connection) -> datetime:
-    moment: datetime = connection.execute(select(now())).scalar_one()
-    return moment
-
-
 def count_jobs(connection: Connection) -> dict[str, int]:
     query = select(jobs.c.state, func.count()).group_by(jobs.c.state)
     return dict(connection.execute(query).all())

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection, delete, exists, func, insert, select, update
 
-from siftwell.store.clock import now
+from siftwell.store.clock import database_time
 from siftwell.store.dialects import is_among
 from siftwell.store.review.selection import ITEM_TEXT, Selection, item_conditions
 from siftwell.store.review.tables import review_items, review_models, verdicts
@@ -51,7 +51,7 @@ def histories(connection: Connection, items: Collection[int]) -> dict[int, list[
 def add_verdicts(connection: Connection, given: Sequence[Verdict]) -> None:
     """Call it under `lock_items`."""
     if given:
-        moment = connection.scalar(select(now()))
+        moment = database_time(connection)
         rows = [vars(each) | {"judged_at": each.judged_at or moment} for each in given]
         connection.execute(insert(verdicts), rows)
         _count_latest(connection, [each.item for each in given])
