@@ -142,8 +142,8 @@ def _parse_manifest(content: bytes) -> Manifest:
         first = min(error.errors(), key=lambda found: found["loc"] != ("format",))
         if first["loc"] == ("format",):
             raise BundleError(
-                f"The model bundle has format {first['input']!r}, and this release reads format "
-                f"{FORMAT}. Upgrade Siftwell."
+                f"The model bundle has format {first['input']!r}, and this release reads formats "
+                f"up to {FORMAT}. Upgrade Siftwell."
             ) from error
         place = ".".join(map(str, first["loc"]))
         raise damaged(f"{MANIFEST}: {place} {first['msg']}") from error

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from siftwell.models.manifest import Manifest, NetworkSettings, Task
 
 ASPECT_SUMMARIES = ("negative", "neutral", "mixed", "positive")
+THREE_WAY = ("negative", "neutral", "positive")
 DECIMALS = 6
 
 
@@ -20,11 +21,12 @@ def output_fields(manifest: Manifest) -> list[pa.Field]:
     """The columns between `label` and `confidence`."""
     task = manifest.task
     columns = model_columns(np.zeros((0, task.questions, len(task.classes))), manifest)
-    return [
+    fields = [
         pa.field(name, pa.string() if values.dtype == object else pa.float64())
         for name, values in columns.items()
         if name not in ("label", "confidence")
     ]
+    return [*fields, pa.field("language", pa.string())] if manifest.languages else fields
 
 
 def class_probabilities(
@@ -49,6 +51,9 @@ def model_columns(classes: NDArray[np.float64], manifest: Manifest) -> dict[str,
         chosen = (chances[:, 1] > manifest.decision_threshold).astype(np.intp)
     else:
         chosen = chances.argmax(axis=1)
+    if labels == THREE_WAY:
+        is_positive = chances[:, 2] > manifest.decision_threshold * (chances[:, 0] + chances[:, 2])
+        chosen = np.where(chosen == 1, 1, 2 * is_positive)
     columns: dict[str, NDArray[Any]] = {"label": np.array(labels, object)[chosen]}
     columns |= {f"p_{label}": chances[:, index] for index, label in enumerate(labels)}
     if manifest.network.head == "ordinal":

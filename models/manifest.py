@@ -79,7 +79,8 @@ class Manifest(Settings):
     task: Task
     temperature: PositiveFloat = 1
     threshold: Share = 0.8
-    # With two classes, the second is the label once its probability is above this.
+    # With two classes, the second is the label once its probability is above this. With
+    # neutral between them, that is its share of the two, wherever neutral is not the likeliest.
     decision_threshold: Share = 0.5
     familiarity: Familiarity = Familiarity()
     # The ISO 639-1 codes of the languages that it reads, if it has a language head.

@@ -175,5 +175,5 @@ def build_network(weights: Weights) -> Network:
     # Building a network draws random weights, which must not disturb the caller's own seed.
     with torch.random.fork_rng(devices=[]):
         network = Network(weights.settings, weights.task, len(weights.embedding))
-    network.load_state_dict({name: torch.tensor(part) for name, part in weights.arrays.items()})
+    network.load_state_dict({n: torch.tensor(weights.arrays[n]) for n in network.state_dict()})
     return network.eval().requires_grad_(False)

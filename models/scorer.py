@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from siftwell.errors import DeviceError
@@ -16,13 +15,12 @@ from siftwell.models.devices import choose_device, core_count
 from siftwell.models.engines.selection import choose_engine
 from siftwell.models.manifest import Manifest
 from siftwell.models.packing import pack, plan_buckets
-from siftwell.models.text.familiarity import find_unfamiliar, is_word
-from siftwell.models.text.inputs import Texts, are_too_long, as_ids, as_texts, slices_by_volume
+from siftwell.models.text.inputs import Texts, are_too_long, as_ids, slices_by_volume
+from siftwell.models.text.reader import Reader
 from siftwell.models.text.scanner import Tokens
-from siftwell.models.text.tokenizer import tokenize
-from siftwell.models.text.vocabulary import Sequences, Vocabulary
+from siftwell.models.text.vocabulary import Sequences
 from siftwell.models.weights import read_weights
-from siftwell.records import ReviewReason, RowError, check_threshold
+from siftwell.records import RowError, check_threshold, review_reasons
 
 _FEWEST_BUCKET_TOKENS = 1024
 
@@ -50,7 +48,7 @@ class Scorer:
         self.device = choose_device(device)
         self.threads = threads or core_count()
         self.weights = read_weights(bundle)
-        self.vocabulary = Vocabulary(bundle.words())
+        self.reader = Reader(bundle.manifest, bundle.words(), self.weights.arrays)
         self.engine = choose_engine(self.weights, self.device, self.threads)
         self._asked_for = device, threads
 
@@ -70,27 +68,23 @@ class Scorer:
         return results.add_column(0, "id", names)
 
     def explain(self, texts: Texts, top: int = 8) -> list[list[Highlight]]:
-        """The tokens of each text that weigh most in its score, in reading order."""
-        tokens, sequences = self.encode(texts)
-        highlights: list[list[Highlight]] = [[] for _ in sequences.lengths]
-        for rows in self._plan(sequences):
-            weights = self.engine.token_weights(pack(sequences, rows))
+        """The words of each text that weigh most in its score, in reading order."""
+        reading = self.reader.read(texts)
+        highlights: list[list[Highlight]] = [[] for _ in reading.unfamiliar]
+        for rows in self._plan(reading.sequences):
+            weights = self.engine.token_weights(pack(reading.sequences, rows))
             for row, column in zip(rows, weights, strict=True):
-                spans = tokens.spans[tokens.offsets[row] : tokens.offsets[row + 1]].tolist()
-                heaviest = np.sort(np.argsort(-column[: len(spans)], kind="stable")[:top])
+                spans, words = np.unique(reading.spans(row), axis=0, return_inverse=True)
+                shares = np.bincount(words, column[: len(words)])
                 highlights[row] = [
-                    Highlight(spans[at][0], spans[at][1], round(float(column[at]), 4))
-                    for at in heaviest
+                    Highlight(int(spans[at, 0]), int(spans[at, 1]), round(float(shares[at]), 4))
+                    for at in np.sort(np.argsort(-shares, kind="stable")[:top])
                 ]
         return highlights
 
     def encode(self, texts: Texts) -> tuple[Tokens, Sequences]:
-        """A text over the limit has no tokens: none is ever read in part."""
-        readable = as_texts(texts)
-        if (too_long := are_too_long(readable)).any():
-            readable = pc.if_else(too_long, "", readable)
-        tokens = tokenize(readable, self.bundle.manifest.tokenizer)
-        return tokens, self.vocabulary.encode(tokens)
+        reading = self.reader.read(texts)
+        return reading.tokens, reading.sequences
 
     def logits(self, sequences: Sequences) -> NDArray[np.float64]:
         """[rows, questions, outputs] before calibration; zero for a row with no tokens."""
@@ -124,7 +118,8 @@ class Scorer:
         manifest = self.bundle.manifest
         copies = texts.dictionary_encode()
         distinct = copies.dictionary
-        tokens, sequences = self.encode(distinct)
+        reading = self.reader.read(distinct)
+        sequences = reading.sequences
         logits = self.logits(sequences)
         errors = np.full(len(distinct), None)
         errors[~np.isfinite(logits).all(axis=(1, 2))] = RowError.SCORING_FAILED.value
@@ -134,10 +129,8 @@ class Scorer:
         failed = errors.astype(bool)
 
         view = calibrated_view(logits, manifest)
-        reasons = np.full(len(distinct), None)
-        reasons[view["confidence"] < threshold] = ReviewReason.LOW_CONFIDENCE.value
-        unfamiliar = find_unfamiliar(sequences, is_word(tokens), manifest.familiarity)
-        reasons[unfamiliar] = ReviewReason.UNFAMILIAR_TEXT.value
+        view["language"] = reading.languages
+        reasons = review_reasons(view["confidence"], reading.unfamiliar, threshold)
         reasons[failed] = None
 
         schema = self.bundle.result_schema.remove(0)
@@ -148,8 +141,11 @@ class Scorer:
             "tokens": np.where(failed, 0, sequences.lengths),
             "model": np.full(len(distinct), self.bundle.hash, object),
         }
+        missing = dict.fromkeys(view, failed)
+        if manifest.format > 1:
+            missing["label"] = failed | reading.unfamiliar
         arrays = [
-            pa.array(columns[field.name], field.type, mask=failed if field.name in view else None)
+            pa.array(columns[field.name], field.type, mask=missing.get(field.name))
             for field in schema
         ]
         table = pa.Table.from_arrays(arrays, schema=schema)

@@ -10,6 +10,7 @@ from safetensors import SafetensorError
 
 from siftwell.models.bundle import VOCABULARY, WEIGHTS, Bundle, damaged
 from siftwell.models.manifest import NetworkSettings, Task
+from siftwell.models.text import languages
 
 Floats = NDArray[np.float32]
 
@@ -26,7 +27,7 @@ def logit_shape(settings: NetworkSettings, task: Task) -> tuple[int, int]:
 class Weights:
     settings: NetworkSettings
     task: Task
-    arrays: Mapping[str, NDArray[np.floating]]  # under PyTorch's names
+    arrays: Mapping[str, NDArray[np.floating]]  # under PyTorch's names, and the language head's
 
     @property
     def logit_shape(self) -> tuple[int, int]:
@@ -78,9 +79,11 @@ def read_weights(bundle: Bundle) -> Weights:
         raise damaged(f"{VOCABULARY} or {WEIGHTS} cannot be parsed") from error
     if not all(np.isfinite(values).all() for values in arrays.values()):
         raise damaged(f"{WEIGHTS} holds values that are not numbers")
-    arrays = {name: part for name, part in arrays.items() if not name.startswith("languages.")}
     settings, task = bundle.manifest.network, bundle.manifest.task
-    if {name: values.shape for name, values in arrays.items()} != _shapes(settings, task, words):
+    expected = _shapes(settings, task, words)
+    if bundle.manifest.languages:
+        expected |= languages.shapes(arrays)
+    if {name: values.shape for name, values in arrays.items()} != expected:
         raise damaged(f"{WEIGHTS} does not match its vocabulary or network settings")
     return Weights(settings, task, arrays)
 

@@ -11,12 +11,12 @@ from siftwell.models.text.alphabet import IDEOGRAPH, LETTER
 from siftwell.models.text.scanner import Tokens, mix
 
 # Its weights in a bundle. Training on sentiment never changes them.
-PREFIX = "languages."
-TABLE, WEIGHT, BIAS = (PREFIX + name for name in ("table", "weight", "bias"))
+TABLE, WEIGHT, BIAS = WEIGHTS = ("languages.table", "languages.weight", "languages.bias")
 
 # Spread over the review. More would cost time and seldom change the answer.
 _MOST_WORDS = 24
 _MOST_LETTERS = 12
+ROWS, WIDTH = 60_000, 16
 _SURE = 0.5
 
 
@@ -26,12 +26,12 @@ class LanguageHead:
     def __init__(self, codes: tuple[str, ...], weights: Mapping[str, NDArray[np.floating]]) -> None:
         self._codes = np.array([*codes, None], object)
         self._table, self._weight, self._bias = (
-            weights[name].astype(np.float32) for name in (TABLE, WEIGHT, BIAS)
+            weights[name].astype(np.float32) for name in WEIGHTS
         )
 
     def identify(self, tokens: Tokens) -> tuple[NDArray[np.object_], NDArray[np.bool_]]:
         """Each text's language, or None where that is unsure; and which are in another one."""
-        features, offsets = spelling_features(tokens, len(self._table))
+        features, offsets = spelling_features(tokens)
         logits = _pool(features, offsets, self._table) @ self._weight.T + self._bias
         chances = np.exp(logits - logits.max(axis=1, keepdims=True))
         read = chances[:, : len(self._codes) - 1] / chances.sum(axis=1, keepdims=True)
@@ -40,10 +40,16 @@ class LanguageHead:
         return self._codes[named], has_words & (read.sum(axis=1) < _SURE)
 
 
-def spelling_features(tokens: Tokens, rows: int) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
-    """The rows of a hashed table that stand for each text, and where each text's begin."""
+def shapes(weights: Mapping[str, NDArray[np.floating]]) -> dict[str, tuple[int, ...]]:
+    """What its weights must measure, with as many outputs as these have biases."""
+    outputs = np.size(weights.get(BIAS, ()))
+    return {TABLE: (ROWS, WIDTH), WEIGHT: (outputs, WIDTH), BIAS: (outputs,)}
+
+
+def spelling_features(tokens: Tokens) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+    """The rows of the hashed table that stand for each text, and where each text's begin."""
     spelt = tokens.hashes, tokens.kinds, tokens.spelling, tokens.bounds, tokens.offsets
-    return _features(*spelt, uint64(rows))
+    return _features(*spelt, uint64(ROWS))
 
 
 @compiled

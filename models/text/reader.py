@@ -21,6 +21,7 @@ class Reading:
     tokens: Tokens
     sequences: Sequences
     origins: NDArray[np.int32]  # [ids] the token that each starts in
+    is_word: NDArray[np.bool_]  # [ids] whether that is neither a number nor a symbol
     languages: NDArray[np.object_]  # [texts] a code or None
     unfamiliar: NDArray[np.bool_]  # [texts]
 
@@ -58,4 +59,4 @@ class Reader:
             languages, foreign = self._head.identify(tokens)
             unfamiliar |= foreign
             languages[unfamiliar] = None
-        return Reading(tokens, sequences, origins, languages, unfamiliar)
+        return Reading(tokens, sequences, origins, words, languages, unfamiliar)

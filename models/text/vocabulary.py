@@ -142,7 +142,8 @@ def _longest_piece(
     piece = length = 0
     for at in range(start, end):
         mixed = mix(mixed, uint64(spelling[at]))
-        if found := ids[_slot(mixed, hashes, ids)]:
+        found = ids[_slot(mixed, hashes, ids)]
+        if found != UNKNOWN:
             piece, length = found, at + 1 - start
     return piece, length
 

@@ -1,6 +1,6 @@
 """Fits what a bundle needs beyond its weights to held-out rows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy.optimize import minimize_scalar
 from scipy.stats import beta
 
 from siftwell.models.bundle import Bundle, build_bundle
-from siftwell.models.columns import labels_of
+from siftwell.models.columns import THREE_WAY, labels_of
 from siftwell.models.examples import Examples
 from siftwell.models.manifest import Baseline, Familiarity, Manifest
 from siftwell.models.network import log_probabilities
@@ -19,56 +19,67 @@ from siftwell.models.text.familiarity import (
     JUDGED_FROM_WORDS,
     familiar_shares,
     find_unfamiliar,
-    is_word,
 )
+from siftwell.models.text.reader import Reading
 from siftwell.models.text.vocabulary import UNKNOWN, Sequences
+from siftwell.records import review_reasons
 
 # The common words are the fewest that make up this share of the held-out rows' known words.
 _COMMON_COVERAGE = 0.75
 _FALSE_ALARMS = 0.01
 _HIGHEST_LEAST_SHARE = 0.57
 _FEWEST_ROWS = 30
+# A few verdicts, being the hardest rows, calibrate worse than what a model came with.
+_FEWEST_ROWS_TO_REPLACE = 300
 
 
 def calibrated_bundle(
-    manifest: Manifest,
-    words: Sequence[str],
-    weights: Mapping[str, NDArray[np.floating]],
+    bundle: Bundle,
     held_out: Examples,
     target_error: float,
-    earlier_threshold: float,
     device: str | None,
     notify: Callable[[str], None],
+    earlier_threshold: float = 0,
+    keeps_guard: bool = False,
 ) -> Bundle:
-    bundle = build_bundle(manifest, words, weights)
+    """The bundle with its temperature, threshold, baseline and guard fitted to these rows."""
+    manifest, words, weights = bundle.manifest, bundle.words(), bundle.weights()
     truth = held_out.true_labels(manifest.task)
-    if (truth >= 0).sum() < _FEWEST_ROWS:
+    fewest = _FEWEST_ROWS_TO_REPLACE if earlier_threshold else _FEWEST_ROWS
+    if (truth >= 0).sum() < fewest:
+        state = "keeps its calibration" if earlier_threshold else "is not calibrated"
         notify(
-            f"Fewer than {_FEWEST_ROWS} rows were held out, so the model is not calibrated and its "
-            f"threshold stays at {manifest.threshold}. Train on more rows."
+            f"Fewer than {fewest} rows were held out, so the model {state} and its threshold "
+            f"stays at {manifest.threshold}. To fit them, give more rows or --validation."
         )
         return bundle
     # Through the stored weights and the engine, since that is what will score.
     scorer = Scorer(bundle, device)
-    tokens, sequences = scorer.encode(held_out.texts.tolist())
-    logits, word_tokens = scorer.logits(sequences), is_word(tokens)
+    reading = scorer.reader.read(held_out.texts.tolist())
+    sequences, unfamiliar, familiarity = reading.sequences, reading.unfamiliar, manifest.familiarity
+    logits = scorer.logits(sequences)
     temperature = _fit_temperature(torch.from_numpy(logits), held_out, manifest)
     manifest = manifest.model_copy(update={"temperature": temperature})
     view = calibrated_view(logits, manifest)
-    familiarity = _fit_familiarity(sequences, word_tokens)
-    unfamiliar = find_unfamiliar(sequences, word_tokens, familiarity)
-    labels = np.array(labels_of(manifest.task), object)
+    if not keeps_guard:
+        familiarity = _fit_familiarity(sequences, reading.is_word)
+        unfamiliar = find_unfamiliar(sequences, reading.is_word, familiarity)
+    labels = labels_of(manifest.task)
     judged = (truth >= 0) & ~unfamiliar
-    wrong = view["label"] != labels[truth]
+    wrong = view["label"] != np.array(labels, object)[truth]
+    if labels == THREE_WAY:
+        notify("With a neutral label, only the opposite one counts as an error for the threshold.")
+        wrong &= (view["label"] != "neutral") & (truth != labels.index("neutral"))
     threshold, finding = choose_threshold(
         view["confidence"][judged], wrong[judged], target_error, earlier_threshold
     )
     notify(finding)
-    flagged = unfamiliar | (view["confidence"] < threshold)
+    flagged = review_reasons(view["confidence"], unfamiliar, threshold).astype(bool)
+    view["label"][unfamiliar] = None
     fitted = {
         "threshold": threshold,
         "familiarity": familiarity,
-        "baseline": _baseline(sequences, view, flagged, labels.tolist()),
+        "baseline": _baseline(reading, scorer, view, flagged),
     }
     return build_bundle(manifest.model_copy(update=fitted), words, weights)
 
@@ -100,15 +111,13 @@ def _fit_familiarity(sequences: Sequences, words: NDArray[np.bool_]) -> Familiar
 
 
 def _baseline(
-    sequences: Sequences,
-    view: Mapping[str, NDArray[Any]],
-    flagged: NDArray[np.bool_],
-    labels: list[str],
+    reading: Reading, scorer: Scorer, view: Mapping[str, NDArray[Any]], flagged: NDArray[np.bool_]
 ) -> Baseline:
     counts, _ = np.histogram(view["confidence"], bins=20, range=(0, 1))
+    ids, labels = scorer.reader.vocabulary.whole_ids(reading.tokens), scorer.bundle.labels
     return Baseline(
         rows=len(flagged),
-        unknown_rate=round(float(np.mean(sequences.ids == UNKNOWN)), 5),
+        unknown_rate=round(float(np.mean(ids == UNKNOWN)), 5),
         flagged_share=round(float(flagged.mean()), 5),
         label_shares={label: round(float(np.mean(view["label"] == label)), 5) for label in labels},
         confidence_shares=tuple((counts / len(flagged)).round(5).tolist()),

@@ -8,24 +8,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from siftwell.errors import InputError
-from siftwell.models.bundle import Bundle, check_destination, write_bundle
+from siftwell.models.bundle import Bundle, build_bundle, check_destination, write_bundle
 from siftwell.models.devices import choose_device
 from siftwell.models.examples import Examples, LabelledFile, find_task, read_examples
 from siftwell.models.manifest import Manifest, Task, TokenizerSettings
 from siftwell.models.network import Network
+from siftwell.models.scorer import Scorer
+from siftwell.models.text import languages
 from siftwell.models.text.scanner import Tokens
 from siftwell.models.text.tokenizer import tokenize
 from siftwell.models.text.vocabulary import Sequences, Vocabulary, commonest_words
 from siftwell.models.training.calibration import calibrated_bundle
 from siftwell.models.training.loop import Encoded, fit
 from siftwell.models.training.presets import TrainingSettings
+from siftwell.models.training.rehearsal import sparing_neutral, with_rehearsal
 from siftwell.models.training.splits import split, without
 from siftwell.models.training.start import starting_network
 
 _TEXTS_AT_ONCE = 10_000
 # Below this, a minimum count would throw away most of what there is to learn from.
 _FEW_ROWS = 100
-_CALIBRATION = ("temperature", "threshold", "familiarity", "baseline")
+_ENOUGH_FOR_A_LANGUAGE = 2_000
+# What a fine-tuned model inherits, until held-out rows give better.
+_CALIBRATION = ("temperature", "threshold", "baseline")
+_GUARD = ("familiarity", "languages")
 
 
 def train(
@@ -47,13 +53,23 @@ def train(
     if start and task != start.manifest.task:
         notify(f"The labels are not those of {start.hash}, so its head is trained anew.")
     training, held_out = _gather(files, validation_files, task, settings, notify)
-    vocabulary = _vocabulary(training, settings, start)
-    encoded = _encode(training, vocabulary, settings)
+    earlier = Scorer(start, device) if start else None
+    keeps_task = bool(start and task == start.manifest.task)
+    keeps_guard = False
+    if earlier:
+        training, held_out, keeps_guard = _readable(training, held_out, earlier, notify)
+    vocabulary = _vocabulary(training, settings, earlier, keeps_guard)
+    taught, checked = training, held_out if len(held_out) else training
+    if earlier and keeps_task:
+        taught, checked = sparing_neutral(taught, earlier), sparing_neutral(checked, earlier)
+    encoded = _encode(taught, vocabulary, settings)
     if not len(encoded.sequences.ids):
         raise InputError("The texts hold no words. Name their column with --text-column.")
     network = starting_network(task, vocabulary, encoded.sequences, settings, vectors, start)
     network.to(processor)
-    validation = _encode(held_out, vocabulary, settings) if len(held_out) else encoded
+    if earlier and keeps_task:
+        encoded = with_rehearsal(encoded, earlier, settings.seed)
+    validation = _encode(checked, vocabulary, settings)
     checkpoint = _checkpoint_path(output, settings, network, encoded)
     if checkpoint.exists():
         notify(f"Resuming from {checkpoint}.")
@@ -65,21 +81,20 @@ def train(
         history=history,
         decision_threshold=settings.false_positive_cost / (1 + settings.false_positive_cost),
     )
-    earlier_threshold = 0.0
-    if start and task == start.manifest.task:
-        # These stand until held-out rows give better ones.
-        kept = {name: getattr(start.manifest, name) for name in _CALIBRATION}
-        manifest, earlier_threshold = manifest.model_copy(update=kept), start.threshold
     weights = {name: values.cpu().numpy() for name, values in network.state_dict().items()}
+    if start:
+        kept = _CALIBRATION * keeps_task + _GUARD * keeps_guard
+        manifest = manifest.model_copy(update={n: getattr(start.manifest, n) for n in kept})
+        if manifest.languages:
+            weights |= {n: part for n, part in start.weights().items() if n in languages.WEIGHTS}
     bundle = calibrated_bundle(
-        manifest,
-        vocabulary.words,
-        weights,
+        build_bundle(manifest, vocabulary.words, weights),
         held_out,
         settings.target_error,
-        earlier_threshold,
         device,
         notify,
+        earlier_threshold=manifest.threshold * keeps_task,
+        keeps_guard=keeps_guard,
     )
     write_bundle(bundle, output)
     checkpoint.unlink()
@@ -130,10 +145,44 @@ def _tokens(examples: Examples, settings: TokenizerSettings) -> Iterator[Tokens]
         yield tokenize(examples.texts[first : first + _TEXTS_AT_ONCE].tolist(), settings)
 
 
-def _vocabulary(training: Examples, settings: TrainingSettings, start: Bundle | None) -> Vocabulary:
+def _readable(
+    training: Examples, held_out: Examples, start: Scorer, notify: Callable[[str], None]
+) -> tuple[Examples, Examples, bool]:
+    """The rows to go on with, and whether the model keeps its guard against unfamiliar text.
+
+    Verdicts hold many rows that it cannot read, and a few of those teach no language.
+    """
+    unfamiliar = _unfamiliar(training, start)
+    if (count := unfamiliar.sum()) >= _ENOUGH_FOR_A_LANGUAGE:
+        loss = ", and gives no `language` column" if start.bundle.manifest.languages else ""
+        notify(f"{count:,} rows are unfamiliar to the model. It learns to read them{loss}.")
+        return training, held_out, False
+    if not start.bundle.manifest.languages:
+        return training, held_out, True
+    remedy = f"It takes {_ENOUGH_FOR_A_LANGUAGE:,} to teach it a language"
+    if unfamiliar.all():
+        raise InputError(f"The model can read none of these rows. {remedy}, or leave --from out.")
+    if count:
+        notify(f"Left out {count:,} of those, which the model cannot read. {remedy}.")
+    return training.take(~unfamiliar), held_out.take(~_unfamiliar(held_out, start)), True
+
+
+def _unfamiliar(examples: Examples, scorer: Scorer) -> NDArray[np.bool_]:
+    parts = np.array_split(examples.texts, 1 + len(examples) // _TEXTS_AT_ONCE)
+    return np.concatenate([scorer.reader.read(part.tolist()).unfamiliar for part in parts])
+
+
+def _vocabulary(
+    training: Examples, settings: TrainingSettings, start: Scorer | None, keeps_guard: bool
+) -> Vocabulary:
+    known = start.reader.vocabulary if start else Vocabulary(())
+    if known.in_pieces and keeps_guard:
+        return known
     min_count = settings.min_count if len(training) >= _FEW_ROWS else 1
     words = commonest_words(_tokens(training, settings.tokenizer), min_count, settings.max_words)
-    return Vocabulary(list(dict.fromkeys([*(start.words() if start else ()), *words])))
+    spellings = {spelling for entry in known.words for spelling in entry.split(" ")}
+    new = [word for word in words if word not in spellings]
+    return Vocabulary([*known.words, *new], settings.tokenizer.in_pieces)
 
 
 def _encode(examples: Examples, vocabulary: Vocabulary, settings: TrainingSettings) -> Encoded:

@@ -16,43 +16,69 @@ from siftwell.registry.lookup import open_bundle
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-@click.command()
+# Each heading of the help, by the option that opens it.
+_HEADINGS = {
+    "output": "Options",
+    "validation": "Held-out rows and flags",
+    "epochs": "Learning",
+    "vectors": "Words",
+    "cell": "The network",
+    "text_column": "Reading files",
+}
+
+
+class _GroupedCommand(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {}
+        heading = "Options"
+        for parameter in self.get_params(ctx):
+            heading = _HEADINGS.get(parameter.name or "", heading)
+            if record := parameter.get_help_record(ctx):
+                groups.setdefault("Options" if parameter.name == "help" else heading, []).append(
+                    record
+                )
+        for heading, records in groups.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
+
+
+@click.command(cls=_GroupedCommand)
 @click.argument("files", nargs=-1, required=True)
 @click.option(
     "-o", "--output", required=True, type=click.Path(path_type=Path), help="The bundle's folder."
 )
+@click.option("--from", "start", metavar="MODEL", help="Fine-tune this model, such as default.")
 @click.option("--preset", type=click.Choice(list(PRESETS)), help="Default: bilstm.")
-@click.option("--from", "start", metavar="MODEL", help="Fine-tune this model, adding new words.")
-@click.option("--vectors", type=_FILE, help="Start from a GloVe or word2vec text file.")
-@click.option("--validation", multiple=True, metavar="FILE", help="Validate on this, not a split.")
-@cases_option
 @label_option
 @click.option("--labels", metavar="NAMES", default="", help="Your own classes, with commas.")
 @click.option("--device", metavar="cpu|cuda", help="Default: a GPU if there is one.")
+@click.option("--validation", multiple=True, metavar="FILE", help="Validate on this, not a split.")
+@click.option("--validation-share", type=float, help="The share of rows to hold out.")
 @click.option("--target-error", type=float, help="The most errors to accept among unflagged rows.")
 @click.option("--false-positive-cost", type=float, help="Its cost, where a false negative's is 1.")
+@cases_option
 @click.option("--epochs", type=int, help="The most passes over the rows.")
 @click.option("--patience", type=int, help="Stop after this many validations without a gain.")
-@click.option("--learning-rate", type=float)
-@click.option("--dropout", type=float)
+@click.option("--learning-rate", type=float, help="At its highest, after the warm-up.")
+@click.option("--dropout", type=float, help="The share of features hidden at each step.")
 @click.option("--word-dropout", type=float, help="The share of words hidden at each step.")
 @click.option("--crop", type=float, help="The share of rows read only in part in each epoch.")
 @click.option("--adversarial", type=float, help="How far words are moved against the label.")
 @click.option("--balance", type=float, help="0 weighs all rows alike, 1 all classes.")
+@click.option("--seed", type=int, help="The same seed gives the same model.")
+@click.option("--vectors", type=_FILE, help="Start from a GloVe or word2vec text file.")
 @click.option("--min-count", type=int, help="Rarer words are unknown.")
 @click.option("--max-words", type=int, help="The largest vocabulary.")
-@click.option("--validation-share", type=float, help="The share of rows to hold out.")
-@click.option("--seed", type=int)
-@click.option("--cell", metavar="lstm|gru|rnn")
-@click.option("--layers", type=int)
-@click.option("--units", type=int, help="In each direction of each layer.")
-@click.option("--embedding", type=int, help="The size of a word's vector.")
-@click.option("--bidirectional/--one-way", default=None)
-@click.option("--pooling", metavar="attention|last|max")
-@click.option("--head", metavar="classes|ordinal|aspects")
-@click.option("--tokens", metavar="words|characters|nltk")
+@click.option("--tokens", metavar="words|characters|nltk", help="What a text is cut into.")
 @click.option("--mark-negation", is_flag=True, default=None, help="Up to the end of the clause.")
 @click.option("--drop-stop-words", is_flag=True, default=None, help='Never a negation or "but".')
+@click.option("--cell", metavar="lstm|gru|rnn", help="The recurrent cell.")
+@click.option("--layers", type=int, help="Of that cell.")
+@click.option("--units", type=int, help="In each direction of each layer.")
+@click.option("--embedding", type=int, help="The size of a word's vector.")
+@click.option("--bidirectional/--one-way", default=None, help="Whether it also reads backwards.")
+@click.option("--pooling", metavar="attention|last|max", help="How the words' states are joined.")
+@click.option("--head", metavar="classes|ordinal|aspects", help="What it answers.")
 @read_options
 def train(
     files: tuple[str, ...],
