@@ -49,16 +49,15 @@ def read_input(
         yield from read_reviews(plan.files, plan.options, notify)
         return
     url = parse_source_url(unseal(settings, plan.sealed_url))
-    columns = review_columns(plan.options)
+    choice = ColumnChoice(review_columns(plan.options), plan.options, notify)
     with run_query(url, plan.query, settings.load_timeout_seconds) as (names, parts):
         try:
-            places = ColumnChoice(columns, plan.options, notify).choose(names)
+            places = choice.choose(names)
+            for rows in parts:
+                found = {key: _strings([row[at] for row in rows]) for key, at in places.items()}
+                yield pa.table(choice.completed(pa.table(found)))
         except InputError as error:
             raise error.reworded("The query: {}".format) from None
-        for rows in parts:
-            absent = {column.name: pa.nulls(len(rows), pa.string()) for column in columns}
-            found = {name: _strings([row[at] for row in rows]) for name, at in places.items()}
-            yield pa.table(absent | found)
 
 
 def _strings(cells: list[Any]) -> pa.Array:

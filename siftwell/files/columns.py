@@ -32,12 +32,17 @@ class Column:
     preferred: tuple[str, ...] = ()
     last_resort: tuple[str, ...] = ()
     holds_words: bool = False
+    # For a column that holds words: the others that were given, or whether to look for them.
+    more_given: tuple[str, ...] = ()
+    joins: bool = False
 
     @cached_property
     def ranks(self) -> dict[str, int]:
         """Each spelling that it goes by; the lower the rank, the surer."""
+        whole = [self.given, *self.more_given] if self.given else []
+        pieces = split_names(",".join(whole)) if self.holds_words else ()
         # A column's number says nothing about which row is the header.
-        given = (self.given,) if self.given and not self.given.isdigit() else ()
+        given = [name for name in (*whole, *pieces) if not name.replace(",", "").isdigit()]
         tiers = (given, self.preferred, self.usual, self.last_resort)
         return {spelling(name): rank for rank in (3, 2, 1, 0) for name in tiers[rank]}
 
@@ -48,34 +53,38 @@ class Column:
         return f"call exactly one column {(self.usual or (self.name,))[0]!r}"
 
 
-def _names(listing: str) -> tuple[str, ...]:
-    return tuple(name.strip() for name in listing.split(","))
+def split_names(listing: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, listing.split(","))))
 
 
 def text_column(options: ReadOptions) -> Column:
     return Column(
         "text",
-        preferred=_names(
+        preferred=split_names(
             """review text, reviews text, text review, review body, review content, review comment,
             review comments, review comment message, review message, review description,
             review detail, review details, review text published, full review,
             comments user comment text"""
         ),
-        usual=_names(
+        usual=split_names(
             """text, review, content, body, comment, content label, verified reviews,
             customer review, customer reviews, user review, user reviews, product review,
             customer feedback, user feedback, feedback text, customer comment, customer comments,
             user comment"""
         ),
         # Each of these can also be a count, a flag, a reply or the product's own blurb.
-        last_resort=_names(
+        last_resort=split_names(
             """reviews, comments, feedback, comment text, comment body, comment content, body text,
             full text, original text, text original, original review, message, description,
             opinion, testimonial, verbatim, sentence, phrase, tweet, tweet text, avis, commentaire,
             texte, bewertungstext, kommentar, rezension, comentario, reseña, texto, commento,
-            recensione, testo, recensie, tekst"""
+            recensione, testo, recensie, tekst, opinia, komentarz, yorum, ulasan, отзыв,
+            текст отзыва, комментарий, 评论, 评论内容, 评价内容, レビュー, レビュー本文, 리뷰,
+            리뷰 내용, تعليق, التعليق"""
         ),
-        given=options.text_column,
+        given=next(iter(options.text_column), None),
+        more_given=options.text_column[1:],
+        joins=not (options.text_column or options.no_join),
         option="--text-column",
         holds_words=True,
     )
@@ -84,9 +93,9 @@ def text_column(options: ReadOptions) -> Column:
 def id_column(options: ReadOptions) -> Column:
     return Column(
         "id",
-        preferred=_names("review id, id review, review uuid"),
-        usual=_names("id, id label"),
-        last_resort=_names(
+        preferred=split_names("review id, id review, review uuid"),
+        usual=split_names("id, id label"),
+        last_resort=split_names(
             """comment id, feedback id, response id, text id, tweet id, unique id, uuid,
             recommendation id, review no, review number"""
         ),
@@ -118,17 +127,22 @@ def rank_of(column: Column, name: str) -> tuple[int, bool] | None:
 
 def find_column(column: Column, names: Sequence[str]) -> int | None:
     """Its position among `names`; None if it is optional and absent."""
-    matches = _given_matches(column, names) if column.given else _usual_matches(column, names)
-    if len(matches) > 1:
-        rivals = ", ".join(f"{names[at].strip()!r} (column {at + 1})" for at in matches[:10])
+    found = matches(column, names)
+    if len(found) > 1:
+        rivals = ", ".join(f"{names[at].strip()!r} (column {at + 1})" for at in found[:10])
         raise InputError(f"the {column.name} could be in any of {rivals}; {column.remedy}")
-    if not matches and (column.given or column.required):
+    if not found and (column.given or column.required):
         missing = f"column {column.given!r}" if column.given else f"{column.name} column"
         raise InputError(
             f"found no {missing}; {column.remedy}",
             quoting=f"found no {missing} among {listing(names)}; {column.remedy}",
         )
-    return matches[0] if matches else None
+    return found[0] if found else None
+
+
+def matches(column: Column, names: Sequence[str]) -> list[int]:
+    """The positions of the names that fit it best."""
+    return _given_matches(column, names) if column.given else _usual_matches(column, names)
 
 
 def check_width(columns: int) -> None:

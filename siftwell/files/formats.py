@@ -15,12 +15,12 @@ from siftwell.errors import InputError
 from siftwell.files.column_choice import ColumnChoice
 from siftwell.files.delimited.dialect import excel_hint, find_layout
 from siftwell.files.delimited.parsing import read_delimited
+from siftwell.files.delimited.plain_text import is_prose, read_plain_text
 from siftwell.files.excel.size import check_workbook_size
 from siftwell.files.excel.workbook import XLS_MAGIC, read_workbook
 from siftwell.files.json.records import looks_like_json, read_json
 from siftwell.files.parquet import PARQUET_MAGIC, read_parquet
 from siftwell.files.paths import is_clutter, opened, review_files, seekable, suffix_of, unpacked
-from siftwell.files.plain_text import is_prose, read_plain_text
 from siftwell.files.text import line_blocks, utf8_chunks
 
 _ZIP_MAGIC = b"PK\x03\x04"

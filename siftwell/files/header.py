@@ -6,11 +6,13 @@ from statistics import median_low
 
 from siftwell.errors import InputError
 from siftwell.files.column_choice import ColumnChoice
-from siftwell.files.columns import listing
+from siftwell.files.columns import listing, spelling
 
 Rows = Sequence[Sequence[str]]
 
 _MOST_TITLE_LINES = 5
+_QUALTRICS_ID = ('{"ImportId"', "{'ImportId'")
+_SURVEYMONKEY_KINDS = {"Response", "Open-Ended Response"}
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Header:
     first_data_row: int  # counted from 0
     # Compares the readings of one file under different delimiters, and the rows within each.
     evidence: tuple[int, bool, bool]
+    further_rows: int = 0  # Of the header itself, below its names.
 
 
 def filled(row: Sequence[str]) -> int:
@@ -43,8 +46,11 @@ def find_header(rows: Rows, choice: ColumnChoice) -> Header | None:
 
 
 def report_titles(rows: Rows, header: Header, choice: ColumnChoice) -> None:
-    if titles := sum(1 for row in rows[: max(header.first_data_row - 1, 0)] if filled(row)):
+    above = rows[: max(header.first_data_row - header.further_rows - 1, 0)]
+    if titles := sum(1 for row in above if filled(row)):
         choice.notify(f"skipped {titles} title row(s) above the header")
+    if header.further_rows:
+        choice.notify(f"skipped {header.further_rows} further row(s) of the header")
 
 
 def missing_header(rows: Rows, choice: ColumnChoice) -> InputError:
@@ -73,7 +79,21 @@ def _as_header(rows: Rows, at: int, choice: ColumnChoice) -> Header:
         splits_the_rest and filled(row) > 1,
         splits_the_rest and len(row) > 1,
     )
-    return Header(row, at + 1, evidence)
+    further = _further_rows(row, rows[at + 1 : at + 3])
+    return Header(row, at + 1 + further, evidence, further)
+
+
+def _further_rows(names: Sequence[str], below: Rows) -> int:
+    """Survey tools put the questions, or their kinds and ids, below the names."""
+    for count, row in enumerate(below, 1):
+        if filled(row) and all(cell.startswith(_QUALTRICS_ID) for cell in row if cell):
+            return count
+    if not (below and filled(row := below[0])) or list(row) == list(names):
+        return 0
+    pairs = zip(names, row, strict=False)
+    echoes = sum(name != cell and spelling(name) == spelling(cell) for name, cell in pairs)
+    names_kinds = not row[0].strip() and not _SURVEYMONKEY_KINDS.isdisjoint(row)
+    return int(echoes >= 2 or names_kinds)
 
 
 def _is_title(rows: Rows, at: int) -> bool:

@@ -27,10 +27,18 @@ class ReadOptions:
     None means: find it in the file. `ReadOptions(**json)` restores `dataclasses.asdict`.
     """
 
-    text_column: str | None = _option("The column with the reviews.", "NAME")
+    text_column: tuple[str, ...] = _option(
+        "The column with the reviews, or several to join in this order.", "A,B", ()
+    )
+    no_join: bool = _option(
+        "Go by the usual names alone: join no title, pros or cons to the text.", default=False
+    )
     id_column: str | None = _option("The column with their ids.", "NAME")
     keep: tuple[str, ...] = _option("Other columns to carry into the results.", "A,B", ())
     sheet: str | None = _option("The sheet to read from a workbook.", "NAME")
+    records: str | None = _option(
+        "The path to the reviews in nested JSON, such as data.reviews or '*.reviews'.", "PATH"
+    )
     header_row: int | None = _option("The row with the column names.", "N")
     no_header: bool = _option("There is no header: columns are 1, 2, 3 and so on.", default=False)
     encoding: str | None = _option("Such as utf-8, cp1251 or shift_jis.", "NAME")
@@ -44,6 +52,8 @@ class ReadOptions:
     )
 
     def __post_init__(self) -> None:
+        texts = [self.text_column] if isinstance(self.text_column, str) else self.text_column
+        object.__setattr__(self, "text_column", tuple(filter(None, texts or ())))
         object.__setattr__(self, "keep", tuple(dict.fromkeys(self.keep)))
         if self.delimiter in ("tab", "\\t"):
             object.__setattr__(self, "delimiter", "\t")

@@ -25,9 +25,9 @@ def read_parquet(stream: IO[bytes], choice: ColumnChoice) -> Iterator[pa.Table]:
     file = pq.ParquetFile(stream)
     schema = _flat(pa.Table.from_batches([], file.schema_arrow)).schema
     chosen = {name: schema.names[at] for name, at in choice.choose(schema.names).items()}
-    for column in choice.columns:
-        if column.holds_words and pa.types.is_nested(schema.field(chosen[column.name]).type):
-            raise InputError(f"{chosen[column.name]!r} holds lists, not text; {column.remedy}")
+    for key, source in chosen.items():
+        if (column := choice.holding_words(key)) and pa.types.is_nested(schema.field(source).type):
+            raise InputError(f"{source!r} holds lists, not text; {column.remedy}")
     sources = list(dict.fromkeys(chosen.values()))
     row = 1
     for table in _tables(stream, file.metadata, sources):

@@ -11,12 +11,15 @@ from contextlib import ExitStack, contextmanager
 from io import BufferedReader, RawIOBase
 from pathlib import Path, PurePath
 from typing import IO, Any
+from urllib.parse import unquote
 
 from siftwell.errors import InputError
 from siftwell.files.limits import BLOCK_BYTES, MAX_PACKING_RATIO, MB, UNPACKED_ALLOWANCE_BYTES
+from siftwell.records import storable
 
 STANDARD_STREAM = "-"
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".ndjson")
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -37,6 +40,16 @@ def expand(paths: Sequence[str], notify: Callable[[str], None]) -> list[str]:
 
 def suffix_of(name: str) -> str:
     return PurePath(name.lower().removesuffix(".gz")).suffix
+
+
+def partitions_of(path: str) -> dict[str, str | None]:
+    """The columns that a file's folders hold, as Hive and Spark name them: `market=de`."""
+    pairs = (folder.partition("=") for folder in path.split("/")[:-1])
+    return {
+        unquote(name): None if value in ("", _NULL_PARTITION) else storable(unquote(value))
+        for name, equals, value in pairs
+        if name and equals
+    }
 
 
 def review_files(names: Sequence[str], notify: Callable[[str], None]) -> list[str]:

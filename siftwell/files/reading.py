@@ -14,12 +14,11 @@ from siftwell.files.columns import Column, id_column, text_column
 from siftwell.files.formats import read_file
 from siftwell.files.limits import MB, TABLE_ROWS
 from siftwell.files.options import ReadOptions
-from siftwell.files.paths import STANDARD_STREAM, expand
-from siftwell.records import gathered, result_schema, without_nul
+from siftwell.files.paths import STANDARD_STREAM, expand, partitions_of
+from siftwell.records import gathered, result_schema
 
 FILE_COLUMN = "_file"
 _RESERVED = {*result_schema([]).names, "text", "final_label", FILE_COLUMN, ROW_COLUMN}
-_FEWEST_TO_JUDGE = 3
 # Each table is stored in a transaction of its own, whose cost should be small beside its rows'.
 _LOAD_BYTES = 6 * MB
 
@@ -84,38 +83,22 @@ def _read_named(
     options: ReadOptions,
     notify: Callable[[str], None],
 ) -> Iterator[pa.Table]:
-    choice = ColumnChoice(columns, options, lambda note: notify(f"{name}: {note}"))
+    choice = ColumnChoice(
+        columns, options, lambda note: notify(f"{name}: {note}"), partitions_of(path)
+    )
     rows = 0
-    completed = (_completed(found, name, columns) for found in filter(len, read_file(path, choice)))
+    completed = (_completed(found, name, choice) for found in filter(len, read_file(path, choice)))
     # A pipe may be slow, and a load that stores nothing for long is given up.
     for table in gathered(completed, _LOAD_BYTES if Path(path).is_file() else 0):
-        if rows == 0:
-            _check_words(table, columns)
         rows += len(table)
         yield from (table.slice(at, TABLE_ROWS) for at in range(0, len(table), TABLE_ROWS))
     if rows == 0:
         choice.notify("has no rows")
 
 
-def _completed(found: pa.Table, file: str, columns: Sequence[Column]) -> pa.Table:
-    absent = pa.nulls(len(found), pa.string())
-    present = set(found.column_names)
-    strings = {
-        column.name: without_nul(found[column.name]) if column.name in present else absent
-        for column in columns
-    }
+def _completed(found: pa.Table, file: str, choice: ColumnChoice) -> pa.Table:
     files = pa.DictionaryArray.from_arrays(np.zeros(len(found), np.int8), [file])
-    return pa.table({**strings, FILE_COLUMN: files, ROW_COLUMN: found[ROW_COLUMN]})
-
-
-def _check_words(table: pa.Table, columns: Sequence[Column]) -> None:
-    """A column called `review` or `feedback` is sometimes the stars, or a count."""
-    for column in columns:
-        if column.holds_words and not column.given:
-            cells = table[column.name].slice(0, 1000).drop_null()
-            numeric = pc.match_substring_regex(cells, r"^[\d\s.,/+-]+$")
-            if len(cells) >= _FEWEST_TO_JUDGE and pc.all(numeric).as_py():
-                raise InputError(f"its {column.name} column holds only numbers; {column.remedy}")
+    return pa.table({**choice.completed(found), FILE_COLUMN: files, ROW_COLUMN: found[ROW_COLUMN]})
 
 
 def _printable(path: str) -> str:

@@ -13,14 +13,19 @@ from siftwell.errors import InputError
 from siftwell.files.column_choice import ColumnChoice
 from siftwell.files.limits import BLOCK_BYTES, MAX_ROW_BYTES, MB
 
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+# Unicode, and the code pages in which Windows saves the languages that the default model reads.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("cp1250", "cp1251", "cp1252", "cp1254", "cp1256", "cp932", "cp949", "gb18030", "big5hkscs"),
+)
+# More than one character that was cut short: a word in some other encoding.
+_FOREIGN_WORD = "\ufffd" * 4
 _REST_OF_A_LINE = 1000
 _LINE_END = re.compile(rb"\r\n?|\n")
 _REMEDY = "if it is text, name its encoding with --encoding, such as cp1252"
 
 
 def utf8_chunks(stream: IO[bytes], choice: ColumnChoice) -> Iterator[bytes]:
-    """UTF-8 passes through unchecked, because each parser checks it and can name the line."""
     rest = iter(partial(stream.read, BLOCK_BYTES), b"")
     head, given = next(rest, b""), choice.options.encoding
     # Plain ASCII says nothing about the encoding, and the first accent may come very late.
@@ -32,7 +37,7 @@ def utf8_chunks(stream: IO[bytes], choice: ColumnChoice) -> Iterator[bytes]:
     head += stream.readline(_REST_OF_A_LINE)
     encoding = codecs.lookup(given or _detected(head)).name
     if encoding in ("ascii", "utf-8", "utf-8-sig"):
-        yield from chain([head.removeprefix(codecs.BOM_UTF8)], rest)
+        yield from _mended(chain([head.removeprefix(codecs.BOM_UTF8)], rest), choice)
         return
     choice.notify(f"read as {encoding}")
     try:
@@ -44,10 +49,30 @@ def utf8_chunks(stream: IO[bytes], choice: ColumnChoice) -> Iterator[bytes]:
 
 
 def _detected(text: bytes) -> str:
+    # chardet rules UTF-8 out at the first bad byte, so it is not shown those that are strays.
+    sound = text.decode(errors="ignore").encode()
+    strays = len(text) - len(sound)
+    if strays and 2 * strays <= len(sound.translate(None, bytes(range(128)))):
+        text = sound
     guess = chardet.detect(
         text, max_bytes=len(text), include_encodings=_ENCODINGS, compat_names=False
     )
     return guess["encoding"] or "utf-8"
+
+
+def _mended(chunks: Iterable[bytes], choice: ColumnChoice) -> Iterator[bytes]:
+    """A broken character becomes U+FFFD. Worse passes, for the parser to name its line."""
+    carried, broken = b"", 0
+    for chunk in chain(chunks, [b""]):
+        is_last, chunk = not chunk, carried + chunk
+        text, size = codecs.utf_8_decode(chunk, "replace", is_last)
+        chunk, carried = chunk[:size], chunk[size:]
+        if "\ufffd" in text and _FOREIGN_WORD not in text and "\0" not in text:
+            broken += text.count("\ufffd") - chunk.count("\ufffd".encode())
+            chunk = text.encode()
+        yield from filter(None, [chunk])
+    if broken:
+        choice.notify(f"read {broken:,} broken UTF-8 character(s) as U+FFFD")
 
 
 def line_blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:

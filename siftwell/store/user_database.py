@@ -8,15 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine
+from sqlalchemy.exc import DBAPIError
 
 from siftwell.errors import InputError
+from siftwell.store.dialects import for_psycopg, parse_database_url
 
 Rows = Sequence[Sequence[Any]]
 
 _FETCH_ROWS = 5_000
-_CONNECTION_DEFAULTS = {"application_name": "siftwell-source", "connect_timeout": "10"}
 _READING = (
     sqlite3.SQLITE_SELECT,
     sqlite3.SQLITE_READ,
@@ -30,21 +30,7 @@ _SQLITE_COMPLAINTS = re.compile("no such |near |incomplete input|ambiguous colum
 
 
 def parse_source_url(text: str) -> URL:
-    """A path is made absolute, since the scheduler runs in another folder."""
-    try:
-        url = make_url(text)
-    except (ArgumentError, ValueError):
-        url = URL.create("unreadable")
-    backend = url.get_backend_name()
-    # An "@" after the password means that part of it was taken for an address, which is shown.
-    if backend in ("postgres", "postgresql") and "@" not in f"{url.host}{url.database}":
-        return url.set(drivername="postgresql")
-    if backend == "sqlite" and url.database and not url.host:
-        return URL.create("sqlite", database=str(Path(url.database).absolute()))
-    raise InputError(
-        "The source's URL cannot be used. Write it as sqlite:///PATH or "
-        "postgresql://USER:PASSWORD@HOST:5432/NAME, with the password percent-encoded."
-    )
+    return parse_database_url(text, "The source's URL")
 
 
 def place_of(url: URL) -> str:
@@ -96,9 +82,8 @@ def _engine(url: URL) -> Engine:
             return connection
 
         return create_engine("sqlite://", creator=connect, poolclass=NullPool)
-    options = {**_CONNECTION_DEFAULTS, **url.query, "client_encoding": "utf8"}
     return create_engine(
-        url.set(drivername="postgresql+psycopg", query=options),
+        for_psycopg(url, "siftwell-source"),
         poolclass=NullPool,
         execution_options={"postgresql_readonly": True},
     )

@@ -6,31 +6,35 @@ import pytest
 from siftwell.errors import InputError
 from siftwell.files import Column, ReadOptions, kept_names, place_of, read_columns, text_column
 
-# Headers in the style of real exports, with * before the id and ! before the text.
+# Headers in the style of real exports, with * before the id, ^ the title and ! the body.
 EXPORTS = [
-    "Package Name,Star Rating,Review Title,!Review Text,Developer Reply Text,Review Link",
+    "Package Name,Star Rating,^Review Title,!Review Text,Developer Reply Text,Review Link",
     "*reviewId,userName,!content,score,reviewCreatedVersion,replyContent",
-    "date,!review,rating,isEdited,userName,title,developerResponse",
-    "*Review Id,Review Username,Review Title,!Review Content,Review Stars,Company Response",
-    "title,!body,rating,review_date,reviewer_name,product_id,product_handle,reply",
-    "*Review ID,Review Title,!Review Content,Review Score,Comment Content,Product Description",
-    "customer_id,*review_id,product_id,review_headline,!review_body",
-    "reviewerID,asin,!reviewText,overall,summary",
-    "*Id,ProductId,UserId,Score,Summary,!Text",
+    "date,!review,rating,isEdited,userName,^title,developerResponse",
+    "*Review Id,Review Username,^Review Title,!Review Content,Review Stars,Company Response",
+    "^title,!body,rating,review_date,reviewer_name,product_id,product_handle,reply",
+    "*Review ID,^Review Title,!Review Content,Review Score,Comment Content,Product Description",
+    "customer_id,*review_id,product_id,product_title,^review_headline,!review_body",
+    "reviewerID,asin,!reviewText,overall,^summary",
+    "*Id,ProductId,UserId,Score,^Summary,!Text",
     "rating,date,variation,!verified_reviews,feedback",
     "name,reviews,reviews_id,description,*review_id,!review_text,owner_answer",
-    "id,name,*reviews.id,reviews.rating,!reviews.text,reviews.title",
+    "id,title,*reviews.id,reviews.rating,!reviews.text,^reviews.title",
+    "id,title,*reviews.id,!reviews.text",
     "listing_id,*id,reviewer_id,reviewer_name,!comments",
-    ",Unnamed: 0,Clothing ID,Title,!Review Text",
-    "Fecha,Título,!Reseña",
+    ",Unnamed: 0,Clothing ID,^Title,!Review Text",
+    "Fecha,^Título,!Reseña",
+    "Дата,^Заголовок,!Отзыв",
 ]
 
 
 @pytest.mark.parametrize("export", EXPORTS)
 def test_the_usual_exports_need_no_options(read, export):
-    cells = [{"*": "r1", "!": "Good"}.get(name[:1], "other") for name in export.split(",")]
-    header = export.replace("*", "").replace("!", "")
-    assert read(f"{header}\n{','.join(cells)}\n") == [("r1" if "*" in export else None, "Good")]
+    marks = {"*": "r1", "^": "Yes", "!": "Good"}
+    cells = [marks.get(name[:1], "other") for name in export.split(",")]
+    header = export.translate(dict.fromkeys(map(ord, marks)))
+    expected = ("r1" if "*" in export else None, "Yes\nGood" if "^" in export else "Good")
+    assert read(f"{header}\n{','.join(cells)}\n") == [expected]
 
 
 def test_a_column_that_was_passed_over_is_named(read):

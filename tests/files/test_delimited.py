@@ -81,7 +81,7 @@ def test_a_fault_is_refused_with_its_place(read, content, cause):
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("fault", [b'9,"open', b"9,one,too many", b"9,caf\xe9"])
+@pytest.mark.parametrize("fault", [b'9,"open', b"9,one,too many", "9,Отлично".encode("cp1251")])
 def test_a_fault_far_down_has_the_right_line(read, small_blocks, end, fault):
     good = ("id,text\n" + '1,"two\nlines"\n\n' * 40).replace("\n", end)
     assert "line 122 " in read.refusal(good.encode() + fault, encoding="utf-8")
@@ -149,3 +149,24 @@ def test_any_body_reads_as_a_strict_parser_does_or_is_refused(read, small_blocks
         assert read(content) == [tuple(cell or None for cell in row) for row in rows]
     else:
         assert "line" in read.refusal(content)
+
+
+CODE_PAGES = {
+    "cp1251": "Отличный товар, доставка быстрая. Всем советую этот магазин!",
+    "gbk": "质量很好，物流也很快，非常满意的一次购物。",
+    "cp950": "品質很好，送貨也很快，非常滿意的一次購物。",
+    "cp932": "とても使いやすくて、気に入っています。また買いたいです。",
+    "cp949": "배송이 빠르고 품질도 좋아서 정말 만족합니다.",
+    "cp1254": "Ürün çok güzel, kargo hızlı geldi. Teşekkür ederim, beğendim.",
+    "cp1250": "Świetny produkt, szybka wysyłka. Gorąco polecam, działa bez zarzutu.",
+    "cp1256": "المنتج ممتاز والتوصيل سريع جدا، أنصح الجميع بالشراء.",
+    "cp1252": "Très bon accueil, chambre spacieuse et déjeuner délicieux.",
+}
+
+
+@pytest.mark.parametrize(("encoding", "text"), CODE_PAGES.items(), ids=CODE_PAGES)
+def test_a_code_page_is_recognised_and_one_bad_byte_spoils_no_utf8(read, encoding, text):
+    content = f"id;text\r\n1;{text}\r\n"
+    assert read.texts(content.encode(encoding)) == [text]
+    assert read.texts(content.encode() + b"2;cut \xd0\r\n") == [text, "cut \ufffd"]
+    assert "1 broken" in read.notes

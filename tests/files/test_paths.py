@@ -94,3 +94,14 @@ def test_the_command_line_options_arrive_as_read_options():
 def test_declaring_the_options_does_not_load_arrow():
     code = "import sys, siftwell.cli.options; sys.exit('pyarrow' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_hive_partitions_are_columns(read, tmp_path):
+    read.save(CSV, "lake/market=de/dt=2026-03-01/a.csv")
+    read.save("text,market\nBad,own\n", "lake/market=fr/dt=__HIVE_DEFAULT_PARTITION__/a.csv")
+    read.save("text\nFine\n", "lake/market=u%2Fk/dt=2026-03-02/id=5/a.csv")
+    assert read.paths(tmp_path / "lake", keep=["market", "DT"]) == [
+        ("1", "Good", "de", "2026-03-01"),
+        (None, "Bad", "own", None),
+        (None, "Fine", "u/k", "2026-03-02"),
+    ]

@@ -3,26 +3,22 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
-from typing import Any
 
 import pyarrow as pa
 
 from siftwell.errors import InputError
 from siftwell.files.cells import NumberedRow, cell_text, tables_of
 from siftwell.files.column_choice import ColumnChoice
-from siftwell.files.columns import check_width, spelling
-from siftwell.files.json.scanner import TOO_DEEP, JsonScanner
-from siftwell.files.limits import HEAD_ROWS, MAX_JSON_VALUE_CHARACTERS, MAX_NESTING
-
-Record = dict[str, Any]
+from siftwell.files.columns import check_width, find_column, matches, rank_of, spelling
+from siftwell.files.json.nesting import Record, flattened, guess_path, parse_path, values_at
+from siftwell.files.json.scanner import JsonScanner
+from siftwell.files.limits import BLOCK_BYTES, HEAD_ROWS, MAX_COLUMNS, MAX_JSON_VALUE_CHARACTERS
+from siftwell.files.parts import may_be_part
 
 _START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*(?:[{"]|\]\s*$))')
 _LOOSE_START = re.compile(rb'\s*(?:[{\[]|.{0,200}?\{\s*")', re.DOTALL)
-# Besides any with "review" in it, the keys under which APIs list their reviews.
-_LISTS = {"data", "edges", "entry", "features", "items", "records", "result", "results", "rows"}
-_CONTAINERS = {dict, list}
-_DEEPEST_PAGE = 4
 _FEWEST_SAMPLED, _MOST_SAMPLED = 5_000, 100_000
 
 
@@ -38,8 +34,11 @@ def read_json(chunks: Iterable[bytes], choice: ColumnChoice) -> Iterator[pa.Tabl
     if not sample:
         return
     keys = _keys(sample)
-    chosen = {name: keys[at] for name, at in choice.choose(keys).items()}
-    yield from tables_of(list(chosen), _rows(chain(sample, records), chosen, choice))
+    if following := list(islice(records, 1)):
+        # An id that was asked for by name may first appear anywhere.
+        given = [each for each in choice.columns if each.given and not each.required]
+        keys += [each.given or "" for each in given if not matches(each, keys)]
+    yield from _Reader(keys, choice).tables(chain(sample, following, records))
 
 
 def _sample(records: Iterator[Record], scanner: JsonScanner, choice: ColumnChoice) -> list[Record]:
@@ -76,90 +75,111 @@ def _one_spelling_each(names: list[str], sample: list[Record]) -> list[str]:
     ]
 
 
-def _rows(
-    records: Iterable[Record], keys: dict[str, str], choice: ColumnChoice
-) -> Iterator[NumberedRow]:
-    lacking: Counter[str] = Counter()
-    word_keys = [keys[column.name] for column in choice.columns if column.holds_words]
+class _Reader:
+    """Reads the chosen keys, and chooses again when a key that matters first appears late."""
 
-    def respelled(record: Record, key: str) -> object:
-        matches = [value for name, value in record.items() if spelling(name) == spelling(key)]
-        lacking[key] += not matches
-        return matches[0] if matches else None
+    def __init__(self, keys: list[str], choice: ColumnChoice) -> None:
+        self._keys, self._choice = keys, choice
+        self._seen = set(keys)
+        self._lacking: Counter[str] = Counter()
+        self._count = 0
+        self._pending: list[Record] = []
 
-    for number, record in enumerate(records, 1):
-        for key in word_keys:
-            if isinstance(record.get(key), list):
-                raise InputError(
-                    f"in record {number:,}, {key!r} is a list; save one object for each review, "
-                    "with its text as a string"
+    def tables(self, records: Iterator[Record]) -> Iterator[pa.Table]:
+        while self._pending or not self._count:
+            chosen = {name: self._keys[at] for name, at in self._choice.choose(self._keys).items()}
+            pending, self._pending = self._pending, []
+            yield from tables_of(list(chosen), self._rows(chain(pending, records), chosen))
+        for column in self._choice.columns:
+            if column.given and self._lacking[column.given] == self._count:
+                find_column(column, [key for key in self._keys if key != column.given])
+        for key, count in (+self._lacking).items():
+            self._choice.notify(f"{count:,} record(s) have no {key!r}")
+
+    def _rows(self, records: Iterable[Record], chosen: dict[str, str]) -> Iterator[NumberedRow]:
+        word_keys = [key for name, key in chosen.items() if self._choice.holding_words(name)]
+        keys, seen = list(chosen.values()), self._seen
+        for record in records:
+            if not seen.issuperset(record) and self._adds_a_column(record, keys):
+                self._pending = [record]
+                return
+            self._count += 1
+            for key in word_keys:
+                if isinstance(record.get(key), list):
+                    raise InputError(
+                        f"in record {self._count:,}, {key!r} is a list; if it holds the reviews, "
+                        "name it with --records, or else save each text as a string"
+                    )
+            values = (record[k] if k in record else self._respelled(record, k) for k in keys)
+            yield self._count, list(map(cell_text, values))
+
+    def _respelled(self, record: Record, key: str) -> object:
+        found = [value for name, value in record.items() if spelling(name) == spelling(key)]
+        self._lacking[key] += not found
+        return found[0] if found else None
+
+    def _adds_a_column(self, record: Record, read: list[str]) -> bool:
+        """Whether to choose again. Earlier records stay as they were read, so no column moves."""
+        new = [key for key in record if key not in self._seen and record[key] is not None]
+        if len(self._seen) < MAX_COLUMNS:
+            self._seen.update(new)
+        columns = self._choice.columns
+        late = [
+            key
+            for key in new
+            if (may_be_part(key) or any(rank_of(column, key) for column in columns))
+            and spelling(key) not in map(spelling, self._keys)
+        ]
+        if not late:
+            return False
+        keys = self._keys + late
+        try:
+            trial = replace(self._choice, notify=lambda _: None).choose(keys)
+        except InputError:
+            trial = {}
+        adds = {keys[at] for at in trial.values()} > set(read)
+        for key in late:
+            if adds or not may_be_part(key):
+                outcome = "" if adds else ", which is not read; an option can name it"
+                self._choice.notify(
+                    f"record {self._count + 1:,} is the first with {key!r}{outcome}"
                 )
-        values = (record[key] if key in record else respelled(record, key) for key in keys.values())
-        yield number, list(map(cell_text, values))
-    for key, count in (+lacking).items():
-        choice.notify(f"{count:,} record(s) have no {key!r}")
+        if adds:
+            self._keys = keys
+        return adds
 
 
 def _records(scanner: JsonScanner, choice: ColumnChoice) -> Iterator[Record]:
-    may_be_pages = True
-    for value in scanner.values():
-        page = _page(value, choice) if may_be_pages else None
-        # The first record that has a sure name for its text settles it, which saves much looking.
-        if may_be_pages and page is None and isinstance(value, dict):
-            may_be_pages = _sureness(value, choice) < 2
-        for item in [value] if page is None else page:
+    values, first = scanner.values(), []
+    for value in islice(values, HEAD_ROWS):
+        first.append(value)
+        if scanner.consumed > BLOCK_BYTES:
+            break
+    given = choice.options.records
+    path = guess_path(first, choice) if given is None else parse_path(given)
+    if path and given is None:
+        choice.notify("read the records of a nested list; --records names another")
+    found = missed = 0
+    for value in chain(first, values):
+        pages = list(values_at(value, path)) if path else [[value]]
+        if not pages and given is None and _is_review(value, choice):
+            pages = [[value]]
+        found, missed = found + bool(pages), missed + (not pages)
+        for item in chain.from_iterable(pages):
             if isinstance(item, dict):
-                yield _flattened(item)
+                yield flattened(item, choice)
             elif isinstance(item, str | None):
                 yield {"text": item}
             else:
                 raise InputError(
-                    f"the value that ends on line {scanner.line():,} is not a review; "
+                    f"a value that ends by line {scanner.line():,} is not a review; "
                     'write each as an object, such as {"text": "..."}'
                 )
+    if missed and not found:
+        raise InputError(f"has no list or object at {given!r}; check --records")
+    if missed:
+        choice.notify(f"{missed:,} value(s) have no such list")
 
 
-def _page(value: object, choice: ColumnChoice, rival: int = 0, depth: int = 0) -> list[Any] | None:
-    """The reviews in an answer such as {"message": "ok", "reviews": [...]}; None if it is none.
-
-    They must look more like reviews than whatever holds them, which is their `rival`.
-    """
-    if not isinstance(value, dict) or depth > _DEEPEST_PAGE:
-        return None
-    rival = max(rival, _sureness(value, choice))
-    pages = []
-    for key, inner in value.items():
-        if not isinstance(inner, list):
-            pages.append(_page(inner, choice, rival, depth + 1))
-        elif "review" in spelling(key) or spelling(key) in _LISTS or (len(value), depth) == (1, 0):
-            items = [_flattened(item) for item in inner[:HEAD_ROWS] if isinstance(item, dict)]
-            surest = max((_sureness(item, choice) for item in items), default=0)
-            surely_the_list = spelling(key) == "reviews" or (len(value), depth) == (1, 0)
-            if surest > rival or (surely_the_list and rival < 2):
-                pages.append(inner)
-    found = [page for page in pages if page is not None]
-    if sum(map(bool, found)) > 1:
-        raise InputError("holds several lists of reviews; save the one you want as a JSON array")
-    return max(found, key=len, default=None)
-
-
-def _sureness(record: Record, choice: ColumnChoice) -> int:
-    return choice.sureness([key for key, value in record.items() if isinstance(value, str | None)])
-
-
-def _flattened(record: Record, depth: int = 1) -> Record:
-    """Nested fields get dotted names, such as `attributes.body`."""
-    if depth > MAX_NESTING:
-        raise InputError(TOO_DEEP)
-    if _CONTAINERS.isdisjoint(map(type, record.values())):
-        return record
-    flat: Record = {}
-    for key, value in record.items():
-        # Google Play's API puts the review first in a list, and the developer's reply after it.
-        if key == "comments" and isinstance(value, list) and value and isinstance(value[0], dict):
-            value = value[0]
-        if isinstance(value, dict):
-            flat |= {f"{key}.{name}": inner for name, inner in _flattened(value, depth + 1).items()}
-        else:
-            flat[key] = value
-    return flat
+def _is_review(value: object, choice: ColumnChoice) -> bool:
+    return isinstance(value, dict) and choice.sureness(list(flattened(value, choice))) >= 2
