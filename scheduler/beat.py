@@ -25,7 +25,7 @@ _TICK_SECONDS = 1
 def run_scheduler(runner: Runner) -> None:
     """Run until Ctrl-C, or until `runner.stopping` is set. Unfinished runs are left to the next."""
     service = runner.service
-    service.require_broker()
+    service.vet_broker()
     report_scheduler(service)  # A wrong database is reported now, in one line.
     threads: dict[int, Thread] = {}
     with running_duties(service, Process.SCHEDULER):

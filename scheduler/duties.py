@@ -8,6 +8,7 @@ from enum import Flag, auto
 from functools import partial
 
 from siftwell.insight.drift.watch import watch_drift
+from siftwell.scheduler.intake import take_requests
 from siftwell.scheduler.repeating import repeating
 from siftwell.scheduler.rescue import rescue
 from siftwell.scheduler.webhooks import deliver_webhooks
@@ -28,12 +29,17 @@ class Duty:
     work: Callable[[], object]
     pause_seconds: float
     run_by: Process
+    # How long a process that is stopping waits for a round that it has begun.
+    last_wait: float = 0
 
 
 def duties(service: Service) -> list[Duty]:
     settings, with_broker = service.settings, Process.LAUNCHER | Process.SCHEDULER
     return [
         Duty(partial(rescue, service), settings.rescue_seconds, with_broker),
+        Duty(
+            partial(take_requests, service), 0.05, Process.LAUNCHER, settings.stop_timeout_seconds
+        ),
         Duty(partial(_ask_for_highlights, service), settings.rescue_seconds, Process.LAUNCHER),
         Duty(partial(report_scheduler, service), settings.renewal_seconds, Process.SCHEDULER),
         Duty(partial(deliver_webhooks, service), 1, Process.ANY),
@@ -47,7 +53,10 @@ def running_duties(service: Service, process: Process) -> Iterator[None]:
     with ExitStack() as threads:
         for duty in duties(service):
             if process in duty.run_by:
-                threads.enter_context(repeating(duty.work, duty.pause_seconds, first_pause=0))
+                timer = repeating(
+                    duty.work, duty.pause_seconds, first_pause=0, last_wait=duty.last_wait
+                )
+                threads.enter_context(timer)
         yield
 
 

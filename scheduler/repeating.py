@@ -29,9 +29,16 @@ def attempt_duty(duty: Callable[[], object]) -> bool:
 
 @contextmanager
 def repeating(
-    duty: Callable[[], object], seconds: float, *, first_pause: float | None = None
+    duty: Callable[[], object],
+    seconds: float,
+    *,
+    first_pause: float | None = None,
+    last_wait: float = 0,
 ) -> Iterator[None]:
-    """Run the duty in a thread after every pause of `seconds`, until the block ends."""
+    """Run the duty in a thread after every pause of `seconds`, until the block ends.
+
+    The end waits `last_wait` at most for a round, which may be hanging on a frozen server.
+    """
     stopped = threading.Event()
 
     def repeat() -> None:
@@ -39,9 +46,10 @@ def repeating(
         while not stopped.wait(pause):
             pause = seconds if attempt_duty(duty) else max(seconds, _LEAST_PAUSE_AFTER_FAILURE)
 
-    # Never joined: a round that hangs on a frozen server must not hold the work up.
-    threading.Thread(target=copy_context().run, args=[repeat], daemon=True).start()
+    thread = threading.Thread(target=copy_context().run, args=[repeat], daemon=True)
+    thread.start()
     try:
         yield
     finally:
         stopped.set()
+        thread.join(last_wait)

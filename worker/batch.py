@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
+from sqlalchemy import Connection
 
 from siftwell.errors import BundleError, DeviceError, UnavailableError
 from siftwell.logs import about, cause_of
@@ -53,68 +54,80 @@ def score_batch(service: Service, scorer_for: ScorerFor, batch_id: int) -> None:
 
     Raises DeviceError, with the batch given back, when this process can no longer score.
     """
-    job = service.patiently(lambda: service.database.fetch(job_of_batch, batch_id))
+    job, watch = service.fetch_patiently(job_of_batch, batch_id), _Stopwatch()
     if job is None:
         return
     with about(job=job.id, batch=batch_id):
         # The model is loaded before the claim, so that a broken worker costs the batch no attempt.
-        try:
-            scorer = service.patiently(lambda: scorer_for(job.model))
-        except BundleError as error:
-            fail_job(service, job, str(error))
-        else:
-            _claim_and_score(service, scorer, job, batch_id)
+        scorer = _scorer_or_fail(service, scorer_for, job)
+        if scorer is None or (claim := _claim(service, batch_id, watch)) is None:
+            return
+        with _holding(service, job, claim):
+            outcomes = _score(service, scorer, job, claim, watch)
+            _finish(service, job, claim, outcomes, watch)
+        service.commit_patiently(_wind_up, claim, watch)
 
 
-def _claim_and_score(service: Service, scorer: "Scorer", job: Job, batch_id: int) -> None:
-    database, watch = service.database, _Stopwatch()
-    with watch.timing("fetch"):
-        claim = service.patiently(
-            lambda: database.commit(claims.claim_batch, batch_id, service.settings.lease_seconds)
-        )
-    if claim is None:
-        return
-
-    is_stored = False
+def _scorer_or_fail(service: Service, scorer_for: ScorerFor, job: Job) -> "Scorer | None":
     try:
-        if not (is_stored := _score_claim(service, scorer, job, claim, watch)):
-            _log.warning("The claim on a batch was lost; its result is dropped.")
-            _give_back(service, job, claim)
+        return service.patiently(scorer_for, job.model)
+    except BundleError as error:
+        fail_job(service, job, str(error))
+        return None
+
+
+def _claim(service: Service, batch_id: int, watch: _Stopwatch) -> Claim | None:
+    with watch.timing("fetch"):
+        return service.commit_patiently(
+            claims.claim_batch, batch_id, service.settings.lease_seconds
+        )
+
+
+@contextmanager
+def _holding(service: Service, job: Job, claim: Claim) -> Iterator[None]:
+    """Keep the lease. A failure strikes the batch if its rows are at fault, or gives it back."""
+    settings = service.settings
+    renew = partial(service.database.commit, claims.renew_lease, claim, settings.lease_seconds)
+    try:
+        with repeating(renew, settings.renewal_seconds):
+            yield
     except _RowsAtFaultError:
-        service.patiently(lambda: strike_and_dispatch(service, claim))
+        service.patiently(strike_and_dispatch, service, claim)
     except BaseException:
         _give_back(service, job, claim)
         raise
 
-    def wind_up() -> None:
-        with database.write() as connection:
-            if is_stored:
-                record_timing(connection, batch_id, watch.seconds)
-            end_if_complete(connection, job.number)
 
-    service.patiently(wind_up)
-
-
-def _score_claim(
+def _score(
     service: Service, scorer: "Scorer", job: Job, claim: Claim, watch: _Stopwatch
-) -> bool:
-    database, settings = service.database, service.settings
-    span = (job.number, claim.first_position, claim.last_position)
-    renew = partial(database.commit, claims.renew_lease, claim, settings.lease_seconds)
-    with repeating(renew, settings.renewal_seconds):
-        with watch.timing("fetch"):
-            reviews = service.patiently(lambda: database.fetch(unscored_reviews, *span))
-        with watch.timing("score"):
-            rows = _outcomes(scorer, job, reviews)
-        with watch.timing("write"):
-            is_stored = service.patiently(
-                lambda: database.commit(claims.finish_batch, claim, rows, settings.audit_share)
-            )
+) -> pa.Table:
+    with watch.timing("fetch"):
+        span = (job.number, claim.first_position, claim.last_position)
+        reviews = service.fetch_patiently(unscored_reviews, *span)
+    with watch.timing("score"):
+        return _outcomes(scorer, job, reviews)
+
+
+def _finish(
+    service: Service, job: Job, claim: Claim, outcomes: pa.Table, watch: _Stopwatch
+) -> None:
+    with watch.timing("write"):
+        audit_share = service.settings.audit_share
+        is_stored = service.commit_patiently(claims.finish_batch, claim, outcomes, audit_share)
     if is_stored:
         times = {f"{stage}_seconds": round(spent, 4) for stage, spent in watch.seconds.items()}
-        with about(rows=len(rows), **times):
+        with about(rows=len(outcomes), **times):
             _log.info("Stored a batch.")
-    return is_stored
+    else:
+        _log.warning("The claim on a batch was lost; its result is dropped.")
+        del watch.seconds["write"]
+        _give_back(service, job, claim)
+
+
+def _wind_up(connection: Connection, claim: Claim, watch: _Stopwatch) -> None:
+    if "write" in watch.seconds:  # Only a batch that was stored has its times kept.
+        record_timing(connection, claim.batch_id, watch.seconds)
+    end_if_complete(connection, claim.job_number)
 
 
 def _outcomes(scorer: "Scorer", job: Job, reviews: pa.Table) -> pa.Table:

@@ -9,8 +9,8 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from functools import partial
 
@@ -19,6 +19,7 @@ from siftwell.scheduler.duties import Process, running_duties
 from siftwell.scheduler.repeating import attempt_duty
 from siftwell.service import Service
 from siftwell.store.workers import Worker, forget_worker, live_workers
+from siftwell.worker.heartbeat import pulse_file
 from siftwell.worker.pinning import WORKER_VARIABLE, Pin
 
 _log = logging.getLogger(__name__)
@@ -70,6 +71,7 @@ class _Slot:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
                 self._process = None
+                pulse_file(self.worker).unlink(missing_ok=True)
 
     def _start(self) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
@@ -96,21 +98,23 @@ def run_workers(service: Service, pins: Sequence[Pin]) -> None:
         for pin in pins
     ]
     _log.info("Starting %s.", ", ".join(slot.worker.name for slot in slots))
-    try:
-        # Duties run here, in a process that never scores, so they never wait behind a batch.
-        with running_duties(service, Process.LAUNCHER):
+    # Duties run here, in a process that never scores, so they never wait behind a batch.
+    with ExitStack() as duties:
+        duties.enter_context(running_duties(service, Process.LAUNCHER))
+        try:
             while True:
                 for slot in slots:
                     slot.keep_running()
                 time.sleep(0.1)
-    except KeyboardInterrupt:
-        _log.info("Stopping once the running batches are stored.")
-    finally:
-        _stop(service, slots)
+        except KeyboardInterrupt:
+            _log.info("Stopping once the running batches are stored.")
+        finally:
+            _stop(service, slots, duties.close)
 
 
 def check_workers(service: Service) -> int:
-    """How many workers this host has. Raises unless all are alive and can reach Redis."""
+    """Count this host's workers. Raises unless all of them consume, and work can reach them."""
+    service.broker.check_flow()
     host = socket.gethostname()
     alive = [worker for worker in service.database.fetch(live_workers) if worker.host == host]
     expected = max((worker.crew_size for worker in alive), default=1)
@@ -119,18 +123,21 @@ def check_workers(service: Service) -> int:
             f"{len(alive)} of {expected} workers are alive on {host}. "
             "Start `siftwell worker`, or read its log."
         )
-    service.broker.ping()
     return len(alive)
 
 
-def _stop(service: Service, slots: Sequence[_Slot]) -> None:
+def _stop(service: Service, slots: Sequence[_Slot], end_duties: Callable[[], None]) -> None:
     deadline = time.monotonic() + service.settings.stop_timeout_seconds
     for slot in slots:
         slot.ask_to_stop()
+    try:
+        end_duties()
+    except KeyboardInterrupt:  # A second Ctrl-C means now.
+        deadline = 0
     for slot in slots:
         try:
             slot.reap(max(0, deadline - time.monotonic()))
-        except KeyboardInterrupt:  # A second Ctrl-C means now.
+        except KeyboardInterrupt:
             deadline = 0
     for slot in slots:
         attempt_duty(partial(service.database.commit, forget_worker, slot.worker.name))

@@ -6,20 +6,65 @@ import sys
 import threading
 import time
 import warnings
+from functools import partial
+from typing import Any
 
+from celery import bootsteps
 from celery.exceptions import CPendingDeprecationWarning
+from celery.worker.consumer import Consumer, Tasks
 
 from siftwell.broker import Broker
+from siftwell.scheduler.intake import UNREADABLE, refuse, unknown_task
+from siftwell.scheduler.repeating import attempt_duty
+from siftwell.service import Service
 from siftwell.settings import Settings, read_settings
 from siftwell.worker import tasks
-from siftwell.worker.intake import DiscreetConsumer
+from siftwell.worker.heartbeat import PULSE_SECONDS, pulse_file
+
+
+class _DiscreetConsumer(Consumer):  # type: ignore[misc]
+    """Records stray messages as refusals. Celery would log their bodies, which may hold reviews."""
+
+    def on_unknown_task(self, body: object, message: Any, exc: Exception) -> None:
+        self._refuse(message, unknown_task(exc.args[0]))
+
+    def on_invalid_task(self, body: object, message: Any, exc: Exception) -> None:
+        self._refuse(message, UNREADABLE)
+
+    def on_unknown_message(self, body: object, message: Any) -> None:
+        self._refuse(message, UNREADABLE)
+
+    def on_decode_error(self, message: Any, exc: Exception) -> None:
+        self._refuse(message, UNREADABLE)
+
+    def _refuse(self, message: Any, reason: str) -> None:
+        message.ack()
+        task_id = message.headers.get("id") if isinstance(message.headers, dict) else None
+        with Service() as service:
+            attempt_duty(partial(refuse, service, None, task_id, reason))
+
+
+class _Pulse(bootsteps.StartStopStep):  # type: ignore[misc]
+    """Touches the pulse file from the loop that reads Redis, so only while that loop turns."""
+
+    requires = (Tasks,)
+    _timer: Any = None
+
+    def start(self, consumer: Consumer) -> None:
+        touch = pulse_file(tasks.this_worker()).touch
+        self._timer = consumer.timer.call_repeatedly(PULSE_SECONDS, touch)
+
+    def stop(self, consumer: Consumer) -> None:
+        if self._timer:
+            self._timer.cancel()
+        pulse_file(tasks.this_worker()).unlink(missing_ok=True)
+
+    shutdown = stop
 
 
 def main() -> None:
     settings = read_settings()
     tasks.set_up_logging()  # Celery warns of some things before it sends the signal for this.
-    # On every lost connection, Celery advises against a setting that is chosen below on purpose.
-    warnings.simplefilter("ignore", CPendingDeprecationWarning)
     app = Broker(settings).app
     app.conf.update(
         imports=[tasks.__name__],
@@ -42,15 +87,19 @@ def main() -> None:
         broker_connection_max_retries=None,
         worker_enable_remote_control=False,
     )
+    app.steps["consumer"].add(_Pulse)
     threading.Thread(target=_stop_with_launcher, args=[settings], daemon=True).start()
     worker = app.Worker(
         hostname=tasks.this_worker().name,
-        consumer_cls=DiscreetConsumer,
+        consumer_cls=_DiscreetConsumer,
         quiet=True,
         without_gossip=True,
         without_mingle=True,
         without_heartbeat=True,
     )
+    # On every lost connection, Celery advises against a setting that is chosen above on purpose.
+    # Making the worker turns such warnings on, so this comes after it.
+    warnings.simplefilter("ignore", CPendingDeprecationWarning)
     worker.start()
     sys.exit(worker.exitcode)
 

@@ -1,6 +1,5 @@
 """Several batches at once: while one is in the engine, others are fetched, tokenized or written."""
 
-import time
 from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -9,13 +8,10 @@ from functools import partial
 
 from siftwell.errors import BundleError
 from siftwell.service import Service
-from siftwell.store.jobs.claims import Unclaimed, next_unclaimed
-from siftwell.store.jobs.jobs import Job, job_of_batch
+from siftwell.store.jobs.claims import next_unclaimed
+from siftwell.store.jobs.jobs import Job
 from siftwell.worker.batch import score_batch
 from siftwell.worker.scorers import ScorerFor
-
-# How long a worker stays with one job before it looks at its queues again.
-_STINT_SECONDS = 1.0
 
 
 def score_overlapped(
@@ -28,17 +24,18 @@ def score_overlapped(
     """Score the job's waiting batches, pausing at each that ends. Those in hand always finish."""
     in_hand: dict[Future[None], int] = {}
 
-    def next_batch() -> Unclaimed | None:
-        return service.database.fetch(next_unclaimed, job.number, list(in_hand.values()))
-
     with ThreadPoolExecutor(at_once) as threads:
         while True:
             has_room = len(in_hand) < at_once and may_start()
-            batch = service.patiently(next_batch) if has_room else None
+            batch = (
+                service.fetch_patiently(next_unclaimed, job.number, list(in_hand.values()))
+                if has_room
+                else None
+            )
             if batch and not batch.strikes:
                 # Loaded here, where Ctrl-C reaches it. A damaged model fails the job below.
                 with suppress(BundleError):
-                    service.patiently(lambda: scorer_for(job.model))
+                    service.patiently(scorer_for, job.model)
                 scoring = partial(score_batch, service, scorer_for, batch.id)
                 in_hand[threads.submit(copy_context().run, scoring)] = batch.id
             elif in_hand:
@@ -51,16 +48,3 @@ def score_overlapped(
                 yield
             else:
                 return
-
-
-def work_a_stint(service: Service, scorer_for: ScorerFor, batch_id: int, at_once: int) -> None:
-    """Score a message's batch, and others of its job. Their own messages then find them done."""
-    if at_once > 1 and (
-        job := service.patiently(lambda: service.database.fetch(job_of_batch, batch_id))
-    ):
-        end = time.monotonic() + _STINT_SECONDS
-        for _ in score_overlapped(
-            service, scorer_for, job, at_once, lambda: time.monotonic() < end
-        ):
-            pass
-    score_batch(service, scorer_for, batch_id)

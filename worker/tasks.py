@@ -10,23 +10,23 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import NoReturn
 
-from celery import Task, current_task, shared_task, signals
+from celery import shared_task, signals
 
-from siftwell.broker import HIGHLIGHT_TASK, SCORE_BATCH_TASK, SUBMIT_TASK
+from siftwell.broker import HIGHLIGHT_TASK, SCORE_BATCH_TASK
 from siftwell.errors import SiftwellError, UnavailableError
 from siftwell.garbage_collection import collect_rarely
 from siftwell.logs import about, formatter
 from siftwell.registry.lookup import resolve_bundle
-from siftwell.scheduler.repeating import attempt_duty, repeating
+from siftwell.scheduler.repeating import repeating
 from siftwell.service import Service
 from siftwell.settings import read_settings
 from siftwell.store.registry import save_bundle
-from siftwell.store.workers import Worker, record_heartbeat
+from siftwell.store.workers import Worker
+from siftwell.worker.heartbeat import PULSE_SECONDS, Heartbeat
 from siftwell.worker.highlights import highlight_some
-from siftwell.worker.intake import refuse, take_request
-from siftwell.worker.overlap import work_a_stint
 from siftwell.worker.pinning import WORKER_VARIABLE
 from siftwell.worker.scorers import ScorerFor, scorer_cache
+from siftwell.worker.turns import Turns
 
 _log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ _for_life = ExitStack()
 class _Child:
     service: Service
     scorer_for: ScorerFor
-    batches_at_once: int
+    turns: Turns
 
 
 def this_worker() -> Worker:
@@ -57,13 +57,13 @@ def _child() -> _Child:
     database, settings = service.database, service.settings
     _for_life.enter_context(about(worker=worker.name))
     at_once = settings.batches_at_once or _BATCHES_AT_ONCE[worker.device]
-    child = _Child(service, scorer_cache(database, worker.device, threads=1), at_once)
-    service.patiently(partial(_warm_current_model, child))
+    scorer_for = scorer_cache(database, worker.device, threads=1)
+    child = _Child(service, scorer_for, Turns(service, scorer_for, at_once))
+    service.patiently(_warm_current_model, child)
     _for_life.enter_context(repeating(partial(_warm_current_model, child), settings.rescue_seconds))
 
-    heartbeat = partial(database.commit, record_heartbeat, worker, settings.lease_seconds)
-    attempt_duty(heartbeat)
-    _for_life.enter_context(repeating(heartbeat, settings.renewal_seconds))
+    heartbeat = Heartbeat(service, worker)
+    _for_life.enter_context(repeating(heartbeat.beat, PULSE_SECONDS, first_pause=0))
     _log.info("Ready.")
     return child
 
@@ -88,22 +88,7 @@ def run_batch(batch_id: object = None, *_args: object, **_kwargs: object) -> Non
         _log.warning("Dropped a message that holds no batch id.")
         return
     with about(batch=batch_id), _working("The batch is left to rescue.") as child:
-        work_a_stint(child.service, child.scorer_for, batch_id, child.batches_at_once)
-
-
-def run_request(*args: object, **kwargs: object) -> None:
-    with _working("The request is lost, and must be sent again.") as child:
-        take_request(child.service, current_task.request.id, args, kwargs)
-
-
-def record_failed_request(
-    sender: Task, task_id: str, exception: BaseException, **_signal: object
-) -> None:
-    """Celery could not even call `run_request`, or lost the child that was running it."""
-    if sender.name == SUBMIT_TASK:
-        reason = f"Taking it ended in {type(exception).__name__}. Check it, and send it again."
-        with Service() as service:
-            attempt_duty(partial(refuse, service, None, task_id, reason))
+        child.turns.answer(batch_id)
 
 
 def run_highlights() -> None:
@@ -145,7 +130,5 @@ def _replace_child(error: Exception) -> NoReturn:
 signals.setup_logging.connect(set_up_logging)
 signals.worker_process_init.connect(start_child)
 signals.worker_shutting_down.connect(announce_stop)
-signals.task_failure.connect(record_failed_request)
 shared_task(name=SCORE_BATCH_TASK)(run_batch)
-shared_task(name=SUBMIT_TASK)(run_request)
 shared_task(name=HIGHLIGHT_TASK)(run_highlights)

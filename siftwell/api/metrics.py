@@ -38,19 +38,23 @@ class ServiceCollector(Collector):
 
     def collect(self) -> list[Metric]:
         # Asked first, so that a frozen Redis holds no transaction open.
-        broker = _gauge("broker_up", "Whether Redis answers this server.", self._broker_answers())
+        broker = self._broker()
         with self._service.database.read() as connection:
             moment = database_time(connection)
             areas = (_scoring, _backlog, _review, _schedules)
             timed = [metric for area in areas for metric in area(connection, moment)]
-            return [broker, *timed, *_webhooks(connection)]
+            return [*broker, *timed, *_webhooks(connection)]
 
-    def _broker_answers(self) -> bool:
+    def _broker(self) -> list[Metric]:
         try:
-            self._service.broker.ping()
+            self._service.broker.check_flow()
+            is_up, requests = True, self._service.broker.requests.count()
         except SiftwellError:
-            return False
-        return True
+            is_up, requests = False, 0
+        return [
+            _gauge("broker_up", "Whether work can pass through Redis.", is_up),
+            _gauge("waiting_requests", "Celery requests that are not yet jobs.", requests),
+        ]
 
 
 def _scoring(connection: Connection, moment: datetime) -> Iterator[Metric]:

@@ -30,7 +30,7 @@ def serve(host: str, port: int) -> None:
         logging.getLogger("uvicorn").handlers = list(logging.getLogger("siftwell").handlers)
         service.database.fetch(database_time)
         if service.settings.broker_url:
-            service.require_broker()
+            service.vet_broker()
         else:
             _log.warning("SIFTWELL_BROKER_URL is not set, so this server will accept no jobs.")
         server = make_server(service)

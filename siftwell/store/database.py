@@ -16,7 +16,7 @@ from siftwell.store.dialects import is_postgresql, make_engine
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
-_Step = Callable[Concatenate[Connection, _Arguments], _Result]
+Step = Callable[Concatenate[Connection, _Arguments], _Result]
 
 
 class Database:
@@ -38,14 +38,14 @@ class Database:
         return self._transaction("BEGIN IMMEDIATE", self._outage_seconds)
 
     def fetch(
-        self, step: _Step[_Arguments, _Result], *args: _Arguments.args, **kwargs: _Arguments.kwargs
+        self, step: Step[_Arguments, _Result], *args: _Arguments.args, **kwargs: _Arguments.kwargs
     ) -> _Result:
         """Run one function of the store in a reading transaction of its own."""
         with self.read() as connection:
             return step(connection, *args, **kwargs)
 
     def commit(
-        self, step: _Step[_Arguments, _Result], *args: _Arguments.args, **kwargs: _Arguments.kwargs
+        self, step: Step[_Arguments, _Result], *args: _Arguments.args, **kwargs: _Arguments.kwargs
     ) -> _Result:
         """Run one function of the store in a writing transaction of its own."""
         with self.write() as connection:

@@ -1,4 +1,4 @@
-"""The heartbeats of workers that have a model loaded."""
+"""Workers: the heartbeats of those that are consuming, and whose turn it is with one."""
 
 from dataclasses import asdict, dataclass, fields
 
@@ -6,6 +6,7 @@ from sqlalchemy import Column, Connection, Integer, Table, Text, delete, select
 
 from siftwell.store.clock import UtcTime, now
 from siftwell.store.dialects import upsert
+from siftwell.store.jobs.tables import BatchState, JobState, Queue, batches, jobs
 from siftwell.store.schema import metadata
 
 workers = Table(
@@ -46,3 +47,18 @@ def forget_worker(connection: Connection, name: str) -> None:
 
 def forget_dead_workers(connection: Connection) -> None:
     connection.execute(delete(workers).where(workers.c.alive_until < now()))
+
+
+def batch_in_turn(connection: Connection, last_job: int) -> tuple[int, int] | None:
+    """The number of the next bulk job after that one, going round, and a waiting batch of it."""
+    waiting = select(batches.c.id).where(
+        batches.c.job_number == jobs.c.number, batches.c.state == BatchState.WAITING
+    )
+    query = (
+        # Any will do, and with no order the index gives one at once.
+        select(jobs.c.number, waiting.limit(1).scalar_subquery())
+        .where(jobs.c.state == JobState.OPEN, jobs.c.queue == Queue.BULK, waiting.exists())
+        .order_by(jobs.c.number <= last_job, jobs.c.number)
+    )
+    row = connection.execute(query.limit(1)).first()
+    return (row[0], row[1]) if row else None

@@ -35,6 +35,13 @@ def test_the_metrics_follow_the_work(each_database, api, redis):
     assert api.get("/readyz").status_code == 200
 
 
+def test_requests_that_no_worker_has_taken_are_counted(api, redis):
+    assert scrape(api)["waiting_requests",] == 0
+    redis.client().lpush("celery", "one", "two")
+    assert api.rig.service.broker.requests.take(60)
+    assert scrape(api)["waiting_requests",] == 2
+
+
 def test_every_metric_is_documented(api):
     manual = (CHECKOUT / "docs/monitoring.md").read_text()
     names = [line.split()[2] for line in api.get("/metrics").text.splitlines() if "# TYPE" in line]

@@ -104,6 +104,10 @@ class Server:
 class RedisServer(Server):
     """Saves nothing, so a restart loses every message."""
 
+    def __init__(self, *options):
+        super().__init__()
+        self.options = list(map(str, options))
+
     @property
     def url(self):
         return f"redis://:{self.password}@127.0.0.1:{self.port}/0"
@@ -113,7 +117,37 @@ class RedisServer(Server):
 
     def command(self):
         options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
-        return [find_program("redis-server"), *options, "--requirepass", self.password]
+        return [
+            find_program("redis-server"),
+            *options,
+            "--requirepass",
+            self.password,
+            *self.options,
+        ]
+
+
+class SentinelServer(Server):
+    """Watches one Redis under the name `main`."""
+
+    def __init__(self, master):
+        super().__init__()
+        self.master = master
+
+    def prepare(self):
+        lines = [
+            f"port {self.port}",
+            "bind 127.0.0.1",
+            f"requirepass {self.password}",
+            f"sentinel monitor main 127.0.0.1 {self.master.port} 1",
+            f"sentinel auth-pass main {self.master.password}",
+        ]
+        (self.folder / "sentinel.conf").write_text("\n".join(lines))
+
+    def client(self):
+        return redis.Redis("127.0.0.1", self.port, password=self.password)
+
+    def command(self):
+        return [find_program("redis-server"), "sentinel.conf", "--sentinel"]
 
 
 class PostgresServer(Server):

@@ -86,6 +86,29 @@ def test_live_goes_before_bulk_and_sigterm_lets_the_batch_finish(rig, siftwell):
     siftwell("worker", "--check", status=1)
 
 
+def test_open_jobs_take_turns_and_small_is_measured_in_bytes(rig):
+    backfill = [f"backfill {number}" for number in range(80)]
+    later = [f"later {number}" for number in range(30)]
+    long = [f"long {number} " + "x" * 800 for number in range(2)]
+    jobs = {rig.enqueue(texts).id: texts for texts in (backfill, later, long, ["short"])}
+    rig.start("worker", "--cpus", 1)
+    for job, texts in jobs.items():
+        rig.assert_promise_kept(rig.job(job), texts)
+    order = [call["texts"][0].split()[0] for call in rig.reports("calls")]
+    assert order[:9] == ["short", *["backfill", "later", "long"] * 2, "backfill", "later"]
+    assert set(order[9:]) == {"backfill"}
+
+
+def test_a_worker_that_cannot_read_its_queues_is_not_healthy(postgres, redis, make_rig, siftwell):
+    rig = make_rig(lease_seconds=1)
+    rig.start("worker", "--cpus", 1)
+    rig.wait_for_workers(1)
+    siftwell("worker", "--check")
+    redis.client().execute_command("ACL SETUSER default -brpop")
+    rig.wait_for_workers(0)
+    assert "0 of 1 workers" in siftwell("worker", "--check", status=1).stderr
+
+
 def test_a_worker_takes_new_batches_after_finishing_one_while_redis_was_frozen(
     postgres, redis, make_rig
 ):
@@ -141,6 +164,7 @@ def test_restarts_of_both_servers_and_bad_messages_lose_nothing(rig, postgres, r
     rig.assert_promise_kept(rig.enqueue(reviews(3)), reviews(3))
     assert postgres.password not in rig.log
     assert redis.password not in rig.log
+    assert "Deprecation" not in rig.log
 
 
 def test_a_worker_loads_a_promoted_model_by_itself_and_a_running_job_keeps_its_own(rig):
