@@ -29,6 +29,7 @@ class LabelledFile:
     name: str
     # Strings: `text`, and any of `label`, `stars`, `aspect`, `polarity` and `group`.
     rows: pa.Table
+    label_is_rating: bool = False  # whether `label` came from a column named like a rating
 
     def column(self, name: str) -> list[str | None]:
         """Blank cells, and all cells of a missing column, are None."""
@@ -57,15 +58,20 @@ class Examples:
         return np.where(self.targets.max(axis=2) > 0.5, self.targets.argmax(axis=2), -1)
 
     def true_labels(self, task: Task) -> NDArray[np.int64]:
-        """[rows] each row's place in the model's labels, or -1 where it has none."""
+        """[rows] each row's place in the model's labels, or -1 where it has none.
+
+        With aspects, it sums up those that are labelled, as `labelled_summaries` does.
+        """
         answers = self.answers
         if not task.aspects:
             return answers[:, 0]
-        clear = np.eye(len(task.classes))[answers] * (answers >= 0)[..., None]
-        summaries = summarise_aspects(clear, task).argmax(axis=1)
-        # Silence on some aspects says nothing while the others are not known.
-        is_silent = (answers <= task.classes.index(NOT_MENTIONED)).all(axis=1)
-        return np.where(is_silent & (answers < 0).any(axis=1), -1, summaries)
+        clear = np.eye(len(task.classes))[answers]
+        summaries = self.labelled_summaries(clear, task).argmax(axis=1)
+        return np.where((answers >= 0).any(axis=1), summaries, -1)
+
+    def labelled_summaries(self, chances: NDArray[np.float64], task: Task) -> NDArray[np.float64]:
+        """[rows, summaries] from [rows, aspects, classes], over each row's labelled aspects."""
+        return summarise_aspects(chances * (self.answers >= 0)[..., None], task)
 
 
 def find_task(
@@ -139,9 +145,18 @@ def _by_text(file: LabelledFile, rows: _Rows, task: Task) -> _Rows:
         unsaid[np.isin(task.aspects, list(filter(None, set(aspects)))), silent] = 1
     joined: dict[str, tuple[int, NDArray[np.float64]]] = {}
     for row, (text, target) in rows.items():
+        _, said = joined.setdefault(text, (row, np.zeros_like(unsaid)))
         if (aspect := aspects[row]) in task.aspects:
-            joined.setdefault(text, (row, unsaid.copy()))[1][task.aspects.index(aspect)] = target
-    return {row: (text, targets.ravel().tolist()) for text, (row, targets) in joined.items()}
+            # A mention whose polarity is undecided is still not "not mentioned".
+            said[task.aspects.index(aspect)] += target if any(target) else np.nan
+    return {row: (text, _shares(said, unsaid)) for text, (row, said) in joined.items()}
+
+
+def _shares(said: NDArray[np.float64], unsaid: NDArray[np.float64]) -> list[float]:
+    """Rows that label one aspect of a text twice count equally, whatever their order."""
+    totals = said.sum(axis=1, keepdims=True)
+    shares = np.where(totals == 0, unsaid, said / np.maximum(totals, 1))
+    return list(np.nan_to_num(shares).ravel())
 
 
 def _beliefs(file: LabelledFile, classes: tuple[str, ...]) -> list[Belief | None]:
@@ -154,14 +169,15 @@ def _beliefs(file: LabelledFile, classes: tuple[str, ...]) -> list[Belief | None
         names = ["label", "stars"] if set(SENTIMENTS) <= set(classes) else ["label"]
     beliefs: list[Belief | None] = [None] * len(file.rows)
     for name in names:
-        cells = file.column(name)
-        wanted = {row: cell for row, cell in enumerate(cells) if cell and beliefs[row] is None}
+        wanted = zip(file.column(name), beliefs, strict=True)
+        cells = [cell if belief is None else None for cell, belief in wanted]
         try:
-            meanings = read_labels(dict.fromkeys(wanted.values()), classes, name == "stars")
+            read = read_labels(
+                cells, classes, are_stars=name == "stars", may_be_stars=file.label_is_rating
+            )
         except InputError as error:
             raise InputError(f"{file.name}: {error}") from error
-        for row, cell in wanted.items():
-            beliefs[row] = meanings[cell]
+        beliefs = [new if old is None else old for old, new in zip(beliefs, read, strict=True)]
     return beliefs
 
 

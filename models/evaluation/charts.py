@@ -67,7 +67,7 @@ def review_chart(figures: Figures) -> Chart | None:
 
 def calibration_chart(figures: Figures) -> Chart:
     points = [(each.probability, each.accuracy) for each in figures.calibration_bins]
-    start = round_ticks(min(0.5, *map(min, points)), 1)[0]
+    start = round_ticks(min([0.5, *map(min, points)]), 1)[0]
     series = [
         Series("Perfect calibration", "guide", [(start, start), (1, 1)]),
         Series("Model", "dotted", points),

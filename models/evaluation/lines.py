@@ -1,12 +1,18 @@
 """Figures as lines for a terminal. Labels come from users, so callers print them as plain text."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from siftwell.models.evaluation import tables
-from siftwell.models.evaluation.figures import Figures
+from siftwell.models.evaluation.figures import Figures, measure
+from siftwell.models.evaluation.predictions import NothingToJudgeError, predict
 from siftwell.models.evaluation.run import Evaluation
-from siftwell.models.evaluation.suite import Capability
+from siftwell.models.evaluation.suite import Capability, Case, run_suite
 from siftwell.models.evaluation.tables import Table
+from siftwell.models.examples import Examples
+
+if TYPE_CHECKING:
+    from siftwell.models.scorer import Scorer
 
 _MOST_CLASSES_IN_MATRIX = 8
 
@@ -24,6 +30,30 @@ def evaluation_lines(evaluation: Evaluation) -> list[str]:
         *figure_lines(figures),
         *(line for table in shown for line in table_lines(table)),
         *suite_lines(evaluation.suite),
+    ]
+
+
+def trained_model_lines(
+    scorer: "Scorer", held_out: Examples, extra_cases: Sequence[Case] = ()
+) -> list[str]:
+    """What is said about a model as soon as it is trained."""
+    suite = run_suite(scorer, extra_cases)
+    lines = [*_held_out_lines(scorer, held_out), *suite_lines(suite)]
+    if extra_cases and not suite:
+        lines += ["", "Your cases were not run: the suite needs a model of negative and positive."]
+    return lines
+
+
+def _held_out_lines(scorer: "Scorer", held_out: Examples) -> list[str]:
+    try:
+        figures = measure(predict(scorer, held_out))
+    except NothingToJudgeError:
+        return ["No labelled row was held out. Measure the model with `siftwell evaluate`."]
+    return [
+        f"On {tables.counted(figures.rows)} held out. They also chose the weights and the "
+        "threshold, so new rows may do worse.",
+        *tables.unjudged_notes(figures),
+        *figure_lines(figures),
     ]
 
 

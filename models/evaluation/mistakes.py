@@ -43,7 +43,7 @@ class Mistake:
 
 
 def confident_mistakes(scorer: "Scorer", predictions: Predictions) -> list[Mistake]:
-    probability, labels = predictions.chance_of_label, predictions.bundle.labels
+    probability, labels = predictions.chance_of_label, predictions.labels
     wrong = np.flatnonzero(predictions.wrong)
     rows = wrong[np.argsort(-probability[wrong], kind="stable")][:MOST_MISTAKES]
     texts = predictions.examples.texts[rows].tolist()

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from siftwell.errors import InputError
 from siftwell.models.evaluation import charts, tables
-from siftwell.models.evaluation.confidence import CALIBRATION_BINS
+from siftwell.models.evaluation.measures import CALIBRATION_BINS
 from siftwell.models.evaluation.run import Evaluation
 
 _MOST_CLASSES_IN_MATRIX = 30

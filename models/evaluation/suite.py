@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from siftwell.errors import InputError
 from siftwell.models.examples import LabelledFile
-from siftwell.models.labels import SENTIMENTS, normal_name, read_labels
+from siftwell.models.labels import SENTIMENTS, UnknownLabelError, normal_name, read_labels
 from siftwell.models.manifest import Task
 
 if TYPE_CHECKING:
@@ -79,21 +79,22 @@ def shipped_cases() -> list[Case]:
 def read_cases(file: LabelledFile) -> list[Case]:
     """From the columns `text`, `label` and, if there is one, `capability`."""
     texts, cells = file.column("text"), file.column("label")
-    if None in texts or None in cells:
-        raise InputError(f"{file.name}: a case lacks its text or label. Fill in every row.")
     try:
-        beliefs = read_labels(set(filter(None, cells)), (*SENTIMENTS, DOUBTFUL))
-    except InputError as error:
-        cause = str(error).rpartition(" Use ")[0]
-        raise InputError(f"{file.name}: {cause} Use negative, positive or doubtful.") from error
-    labels = {
-        cell: next((name for name in SENTIMENTS if belief.get(name, 0) > 0.5), DOUBTFUL)
-        for cell, belief in beliefs.items()
-    }
+        beliefs = read_labels(cells, (*SENTIMENTS, DOUBTFUL))
+    except UnknownLabelError as error:
+        raise InputError(
+            f"{file.name}: {error.cause} Use negative, positive or doubtful."
+        ) from error
+    if None in texts or None in beliefs:
+        raise InputError(f"{file.name}: a case lacks its text or label. Fill in every row.")
     return [
-        Case(normal_name(capability or OWN_CAPABILITY), labels[cell], text)
-        for capability, cell, text in zip(file.column("capability"), cells, texts, strict=True)
-        if cell and text
+        Case(
+            normal_name(capability or OWN_CAPABILITY),
+            next((name for name in SENTIMENTS if belief.get(name, 0) > 0.5), DOUBTFUL),
+            text,
+        )
+        for capability, belief, text in zip(file.column("capability"), beliefs, texts, strict=True)
+        if belief is not None and text
     ]
 
 

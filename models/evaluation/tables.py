@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from siftwell.models.evaluation.aspects import Aspects
 from siftwell.models.evaluation.baselines import Contender
-from siftwell.models.evaluation.figures import Figures
+from siftwell.models.evaluation.figures import Aspects, Figures
 from siftwell.models.evaluation.run import Evaluation
 from siftwell.models.evaluation.suite import Capability
 
@@ -43,6 +42,10 @@ def headlines(figures: Figures) -> dict[str, str]:
         f"Flagged at {figures.threshold:g}": percent(figures.review_load),
         "Wrong among accepted": percent(figures.accepted_error),
     }
+    if figures.opposite is not None:
+        shown["Opposite among accepted"] = percent(figures.accepted_opposite)
+        shown["Opposite label"] = percent(figures.opposite)
+        shown["Near miss"] = percent(figures.near_misses)
     if figures.mean_absolute_error is not None:
         shown["Mean absolute error"] = decimal(figures.mean_absolute_error)
         shown["Mean absolute error of expected stars"] = decimal(figures.expected_stars_error)
@@ -62,11 +65,21 @@ def unjudged_notes(figures: Figures) -> list[str]:
             f"Left out {counted(figures.undecided)} whose label picks no class, such as neutral; "
             f"the model flags {percent(figures.undecided_flagged)} of them."
         )
+    if figures.unlabelled:
+        notes.append(
+            f"The model gave no label to {counted(figures.unlabelled)} that it cannot read. "
+            "They count as flagged and as not right, but not as mistakes."
+        )
+    if figures.called_neutral is not None:
+        notes.append(
+            "No row is labelled neutral, so each is judged by the likelier of negative and "
+            f"positive. In a job, {percent(figures.called_neutral)} of them would be neutral."
+        )
     return notes
 
 
 def left_out_notes(evaluation: Evaluation) -> list[str]:
-    """A sentence for each reason why a row of the files is in no figure."""
+    """A sentence for each reason why a row is in no figure, or is judged in another way."""
     notes = unjudged_notes(evaluation.figures)
     if rows := evaluation.left_out:
         notes.append(f"Left out {counted(rows)} with no label, or with no text or too long a one.")
@@ -105,15 +118,19 @@ def confused_pairs_table(figures: Figures, most: int = 15) -> Table:
 
 
 def threshold_table(figures: Figures) -> Table:
+    columns = {"Flagged": "review_load", "Wrong among accepted": "accepted_error"}
+    if figures.opposite is not None:
+        columns["Opposite among accepted"] = "accepted_opposite"
+    columns["Mistakes caught"] = "mistakes_caught"
     rows = [
         (
             f"{each.threshold:g}" + " (in use)" * (each.threshold == figures.threshold),
-            *map(percent, (each.review_load, each.accepted_error, each.mistakes_caught)),
+            *(percent(getattr(each, name)) for name in columns.values()),
         )
         for each in figures.thresholds
     ]
     in_use = [each.threshold for each in figures.thresholds].index(figures.threshold)
-    return Table(("Threshold", "Flagged", "Wrong among accepted", "Mistakes caught"), rows, in_use)
+    return Table(("Threshold", *columns), rows, in_use)
 
 
 def aspect_table(aspects: Aspects) -> Table:

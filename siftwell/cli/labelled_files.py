@@ -1,5 +1,6 @@
 """Reads the labelled files and the suite cases of `train`, `evaluate` and `model promote`."""
 
+import re
 from collections.abc import Sequence
 
 import click
@@ -10,6 +11,7 @@ from siftwell.files import Column, ReadOptions, read_columns, text_column
 from siftwell.files.paths import expand
 from siftwell.models.evaluation.suite import Case, read_cases
 from siftwell.models.examples import LabelledFile
+from siftwell.models.labels import are_one_and_two
 
 label_option = click.option(
     "--label-column", metavar="NAME", help="The column with the labels, or the stars."
@@ -17,6 +19,7 @@ label_option = click.option(
 
 _LABELS = ("label", "labels", "sentiment", "class", "target", "polarity")
 _STARS = ("stars", "star rating", "rating", "review rating", "overall", "score")
+_RATING_NAME = re.compile("star|rating|overall|score", re.IGNORECASE)
 
 
 def read_labelled(
@@ -43,10 +46,14 @@ def read_labelled(
                 "stars", _STARS[:2], required=False, option="--label-column", last_resort=_STARS[2:]
             ),
         ]
-    read = {
-        path: list(read_columns([path], columns, options, notify)) for path in expand(paths, notify)
-    }
-    return [LabelledFile(path, pa.concat_tables(tables)) for path, tables in read.items() if tables]
+    is_rating = bool(label_column and _RATING_NAME.search(label_column))
+    files = []
+    for path in expand(paths, notify):
+        if tables := list(read_columns([path], columns, options, notify)):
+            files.append(LabelledFile(path, pa.concat_tables(tables), is_rating))
+            if not is_rating and are_one_and_two(files[-1].column("label")):
+                notify(f"{path} has the labels 1 and 2. As sentiments, 1 is negative, 2 positive.")
+    return files
 
 
 cases_option = click.option(

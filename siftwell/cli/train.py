@@ -101,7 +101,8 @@ def train(
     extra_cases = read_case_files(cases)
     labelled = read_labelled(files, options, label_column)
 
-    from siftwell.models.evaluation.after_training import trained_model_lines
+    from siftwell.models.evaluation.lines import trained_model_lines
+    from siftwell.models.scorer import Scorer
     from siftwell.models.training import run
 
     bundle, held_out = run.train(
@@ -116,5 +117,5 @@ def train(
         notify=notify,
     )
     click.echo(f"Saved model {bundle.hash} in {output}")
-    lines = trained_model_lines(bundle, held_out, extra_cases, device)
+    lines = trained_model_lines(Scorer(bundle, device), held_out, extra_cases)
     click.echo("\n".join(map(printable, lines)))

@@ -1,7 +1,9 @@
 import pyarrow as pa
 import pytest
 
+from siftwell.cli.labelled_files import read_labelled
 from siftwell.errors import InputError
+from siftwell.files import ReadOptions
 from siftwell.models.examples import LabelledFile, find_task, read_examples
 from siftwell.models.labels import SENTIMENTS, STARS
 from siftwell.models.manifest import Task
@@ -19,6 +21,8 @@ def labelled(**columns):
         (["0", "1", "1.0", "0.25", "1E+00"], [0, 1, 1, 0.25, 1]),
         (["TRUE", "false"], [1, 0]),
         (["-1", "0", "1"], [0, 0.5, 1]),
+        (["1", "2", "2.0"], [0, 1, 1]),
+        (["1 star", "2 stars"], [0, 0]),
         (["1", "2", "3", "4", "5"], [0, 0, 0.5, 1, 1]),
         (["1 star", "5 Stars", "4,0", "2/5", "5.0 out of 5 stars"], [0, 1, 1, 0, 1]),
     ],
@@ -30,11 +34,39 @@ def test_sentiment_labels_as_users_have_them(labels, positive):
 
 @pytest.mark.parametrize(
     ("labels", "culprit"),
-    [(["positive", "postive"], "postive"), (["0", "1", "2"], "2"), (["1", "10"], "10")],
+    [(["positive", "postive"], "postive"), (["0", "2", "5"], "0"), (["1", "10"], "10")],
 )
-def test_an_unknown_label_is_an_error(labels, culprit):
-    with pytest.raises(InputError, match=f"a.csv: the label '{culprit}' is unknown"):
+def test_an_unknown_label_is_an_error_that_names_its_row(labels, culprit):
+    row = labels.index(culprit) + 1
+    with pytest.raises(InputError, match=f"a.csv: the label '{culprit}' of review {row} is"):
         read_examples([labelled(label=labels)], Task(classes=SENTIMENTS))
+
+
+@pytest.mark.parametrize("codes", ["012", "123", "2", "01234"])
+def test_codes_that_could_mean_several_things_are_refused(codes):
+    with pytest.raises(InputError, match="cannot be told"):
+        read_examples([labelled(label=list(codes))], Task(classes=SENTIMENTS))
+
+
+@pytest.mark.parametrize(
+    ("header", "option", "answers"),
+    [("label", None, [0, 1]), ("rating", None, [0, 0]), ("My Rating", "my rating", [0, 0])],
+)
+def test_the_columns_name_says_whether_1_and_2_are_stars(write_csv, header, option, answers):
+    path = write_csv("a.csv", [("a", 1), ("b", 2), ("c", "n/a"), ("d", "-")], ("text", header))
+    files = read_labelled([str(path)], ReadOptions(), option)
+    examples, left_out = read_examples(files, Task(classes=SENTIMENTS))
+    assert (examples.answers[:, 0].tolist(), left_out) == (answers, 2)
+
+
+def test_an_aspect_that_is_labelled_twice_or_in_conflict_is_not_guessed():
+    file = labelled(
+        text=list("aabb"),
+        aspect=["food", "food", "food", "price"],
+        polarity=["positive", "negative", "conflict", "negative"],
+    )
+    examples, _ = read_examples([file], find_task([file], "aspects", False))
+    assert examples.targets[:, 0].tolist() == [[0, 0.5, 0.5], [0, 0, 0]]
 
 
 def test_stars_stand_in_for_a_blank_label_and_rows_with_neither_are_counted():

@@ -13,7 +13,16 @@ from siftwell.models.manifest import Manifest, NetworkSettings, Task, TokenizerS
 class DictatedScorer:
     """`chances` gives each text's probabilities. Any other text is an even guess."""
 
-    def __init__(self, chances, classes=SENTIMENTS, aspects=(), unfamiliar=(), failing=(), **rest):
+    def __init__(
+        self,
+        chances,
+        classes=SENTIMENTS,
+        aspects=(),
+        unfamiliar=(),
+        failing=(),
+        unreadable=(),
+        **rest,
+    ):
         manifest = Manifest(
             tokenizer=TokenizerSettings(),
             network=NetworkSettings(head="aspects" if aspects else "classes"),
@@ -21,7 +30,8 @@ class DictatedScorer:
             **rest,
         )
         self.bundle = build_bundle(manifest, [], {})
-        self.chances, self.unfamiliar, self.failing = chances, unfamiliar, failing
+        self.chances, self.unfamiliar, self.failing = chances, {*unfamiliar, *unreadable}, failing
+        self.unreadable = unreadable  # Unfamiliar, and given no label.
 
     def score(self, texts, threshold=None):
         manifest = self.bundle.manifest
@@ -38,6 +48,9 @@ class DictatedScorer:
         return pa.table(
             view
             | {
+                "label": pa.array(
+                    view["label"], pa.string(), mask=np.isin(texts, list(self.unreadable))
+                ),
                 "needs_review": [bool(reason) for reason in reasons],
                 "review_reason": pa.array(reasons, pa.string()),
                 "error": pa.array(errors, pa.string()),

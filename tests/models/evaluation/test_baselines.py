@@ -3,9 +3,8 @@ import pytest
 
 from siftwell.errors import InputError
 from siftwell.models.evaluation import baselines
-from siftwell.models.evaluation.baselines import compare_with_baselines
+from siftwell.models.evaluation.baselines import compare_with_baselines, word_list_labels
 from siftwell.models.evaluation.predictions import predict
-from siftwell.models.evaluation.word_list import word_list_labels
 from siftwell.models.labels import SENTIMENTS, STARS
 from tests.support.dictated_scorer import DictatedScorer, examples_of, labelled
 

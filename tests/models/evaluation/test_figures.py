@@ -8,15 +8,16 @@ from pytest import approx
 from sklearn import metrics
 
 from siftwell.errors import InputError
-from siftwell.models.evaluation.classification import classify
-from siftwell.models.evaluation.confidence import calibration_bins, calibration_error, sift
 from siftwell.models.evaluation.lines import evaluation_lines
+from siftwell.models.evaluation.measures import calibration_bins, calibration_error, classify, sift
+from siftwell.models.evaluation.report import render_report
 from siftwell.models.evaluation.run import evaluate
 from siftwell.models.evaluation.tables import left_out_notes
-from siftwell.models.labels import POLARITIES, STARS
+from siftwell.models.labels import POLARITIES, SENTIMENTS, STARS
 from tests.support.dictated_scorer import DictatedScorer, labelled
 
 outcomes = st.lists(st.tuples(st.floats(0, 1), st.booleans(), st.booleans()), min_size=1)
+THREE_WAY = ("negative", "neutral", "positive")
 
 
 def evaluated(scorer, file, **options):
@@ -109,6 +110,62 @@ def test_polarity_is_judged_given_the_aspect_and_detection_apart():
     assert "parking" in left_out_notes(evaluation)[0]
 
 
+def test_a_review_that_mentions_no_aspect_counts_against_detection():
+    found = [(0.1, 0, 0, 0.9), (1, 0, 0, 0)]
+    scorer = DictatedScorer(dict.fromkeys("abc", found), POLARITIES, ("food", "service"))
+    spelled_out = [("a", "food", "positive"), ("b", "food", "unknown")]
+    terse = [("a", "food", "positive"), ("b", "parking", "negative")]
+    for rows in (spelled_out, terse):
+        figures = evaluated(scorer, labelled("text aspect polarity", *rows)).figures
+        assert (figures.rows, figures.aspects.overall.detection_precision) == (2, 0.5)
+
+
+def test_the_summary_is_of_the_aspects_that_the_file_labels():
+    scorer = DictatedScorer(
+        {"a": [(0, 0.1, 0, 0.9), (0, 1, 0, 0)]}, POLARITIES, ("food", "service")
+    )
+    figures = evaluated(scorer, labelled("text aspect polarity", ("a", "food", "positive"))).figures
+    assert (figures.accuracy, figures.calibration_error) == approx((1, 0.1))
+    assert list(figures.aspects.by_aspect) == ["food"]
+
+
+@pytest.fixture
+def three_way():
+    chances = {"a": (0.9, 0.1, 0), "b": (0.1, 0.6, 0.3), "c": (0, 0.1, 0.9), "d": (0, 0.3, 0.7)}
+    return DictatedScorer(chances | {"thai": (0.9, 0.1, 0)}, THREE_WAY, unreadable={"thai"})
+
+
+def test_opposite_labels_are_told_from_near_misses(three_way):
+    stars = {"a": "5", "b": "5", "c": "3", "d": "4"}
+    evaluation = evaluated(three_way, labelled("text stars", *stars.items()))
+    figures = evaluation.figures
+    assert (figures.accuracy, figures.opposite, figures.near_misses) == (0.25, 0.25, 0.5)
+    assert (figures.accepted_error, figures.accepted_opposite) == (1, 0.5)
+    assert ["Near", "miss", "50.0%"] in [line.split() for line in evaluation_lines(evaluation)]
+
+
+def test_a_file_of_two_classes_is_judged_by_the_likelier_side(three_way):
+    file = labelled("text label", ("a", "0"), ("b", "1"), ("c", "1"), ("d", "0"))
+    evaluation = evaluate(three_way, [file], baseline_files=[labelled("text label", ("e", "1"))])
+    figures = evaluation.figures
+    assert (list(figures.classes), figures.confusion) == (list(SENTIMENTS), [[1, 1], [0, 2]])
+    assert (figures.called_neutral, figures.review_load, figures.opposite) == (0.25, 0.5, None)
+    assert evaluation.baselines["tf_idf"].accuracy == 0.5
+    assert "25.0% of them would be neutral" in left_out_notes(evaluation)[0]
+
+
+def test_a_row_with_no_label_is_flagged_and_not_right_but_no_mistake(three_way):
+    file = labelled("text stars", ("a", "1"), ("b", "3"), ("thai", "5"))
+    evaluation = evaluated(three_way, file, threshold=0.5)
+    figures = evaluation.figures
+    assert (figures.accuracy, figures.review_load) == approx((2 / 3, 1 / 3))
+    assert (figures.unlabelled, figures.opposite, evaluation.mistakes) == (1, 0, [])
+    assert np.sum(figures.confusion) == 2
+    assert "no label to 1 row" in render_report(
+        evaluated(three_way, labelled("text stars", ("thai", "5")))
+    )
+
+
 def test_files_with_none_of_the_models_aspects_are_refused():
     scorer = DictatedScorer({}, classes=POLARITIES, aspects=("food",))
     with pytest.raises(InputError, match="Use its own: food"):
@@ -144,7 +201,7 @@ def test_calibration_error_is_at_least_the_overall_gap(rows):
 @given(outcomes)
 def test_a_higher_threshold_flags_no_less_and_every_mistake_is_caught_or_accepted(rows):
     confidence, wrong, unfamiliar = map(np.array, zip(*rows, strict=True))
-    table = sift(confidence, wrong, unfamiliar, np.linspace(0, 1, 6))
+    table = sift(confidence, wrong, None, unfamiliar, np.linspace(0, 1, 6))
     loads = [each.review_load for each in table]
     assert loads == sorted(loads) and loads[0] == unfamiliar.mean()
     for each in table:

@@ -55,7 +55,10 @@ def test_cases_are_read_with_labels_as_users_write_them():
 
 @pytest.mark.parametrize(
     ("label", "message"),
-    [("splendid", "'splendid' is unknown. Use negative, positive or doubtful.$"), ("", "lacks")],
+    [
+        ("splendid", "'splendid' of review 1 is unknown. Use negative, positive or doubtful.$"),
+        ("", "lacks"),
+    ],
 )
 def test_a_case_without_a_usable_label_is_refused(label, message):
     with pytest.raises(InputError, match=message):
