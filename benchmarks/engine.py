@@ -16,8 +16,8 @@ import torch
 
 from benchmarks.peers import Batch, OnnxInt8, Rows, sorted_batches, textbook_loop
 from benchmarks.timing import seconds_of
-from siftwell.models.bundle import find_bundle
 from siftwell.models.scorer import Scorer
+from siftwell.registry.lookup import open_bundle
 
 OURS, ONNX = "Siftwell", "ONNX Runtime int8"
 SETS = {"imdb": "long", "yelp_chain": "medium", "apps_appstore": "short"}
@@ -119,7 +119,7 @@ def on_two_cores(scorer: Scorer, texts: list[str], rounds: int) -> float:
 @click.option("--tokens", default=200_000, help="The most tokens to take from each set.")
 @click.option("--rounds", default=5)
 def main(data: Path, model: str | None, tokens: int, rounds: int) -> None:
-    scorer = Scorer(find_bundle(model), "cpu", threads=1)
+    scorer = Scorer(open_bundle(model), "cpu", threads=1)
     peers = onnx_peers(scorer)
     for name, length in SETS.items():
         texts = read_texts(data, name, scorer, tokens)

@@ -5,7 +5,7 @@ import json
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from os import PathLike
 from pathlib import Path
 
@@ -115,20 +115,10 @@ def shipped_names() -> list[str]:
     return sorted(manifest.parent.name for manifest in _SHIPPED.glob(f"*/{MANIFEST}"))
 
 
-def find_bundle(model: str | PathLike[str] | None = None) -> Bundle:
-    """A shipped bundle by name or hash, or else the one in a folder."""
-    model = DEFAULT if model is None else model
-    names = shipped_names()
-    if model in names:
-        return read_bundle(_SHIPPED / model)
-    if Path(model).is_dir():
-        return read_bundle(model)
-    for name in names:
-        if (bundle := read_bundle(_SHIPPED / name)).hash == model:
-            return bundle
-    raise BundleError(
-        f"There is no model {str(model)!r}. Give a bundle's folder, or one of: {', '.join(names)}."
-    )
+@cache
+def find_bundle(name: str = DEFAULT) -> Bundle:
+    """A shipped bundle. What a user calls a model is looked up by `siftwell.registry.lookup`."""
+    return read_bundle(_SHIPPED / name)
 
 
 def damaged(cause: str) -> BundleError:

@@ -73,16 +73,27 @@ def test_a_regression_is_refused_unless_forced(make_rig, siftwell, make_model, w
     rig = make_rig()
     data = write_csv("labelled.csv", LABELLED, ("text", "label"))
     siftwell("model", "promote", make_model("@"), "--force")
-    siftwell("model", "add", "negation", make_model(" not "))
+    siftwell("model", "add", "negation", make_model("e"))
     siftwell("model", "add", "domain", make_model("own good"))
     stars = rig.make_model({"classes": list("12345")}, "ordinal")
 
-    assert "on suite" in siftwell("model", "promote", "negation", status=1).stderr
-    assert "on data: accuracy" in siftwell("model", "promote", "domain", data, status=1).stderr
+    assert "on: Suite passed" in siftwell("model", "promote", "negation", status=1).stderr
+    assert "on: Accuracy" in siftwell("model", "promote", "domain", data, status=1).stderr
     assert "other labels" in siftwell("model", "promote", stars, status=1).stderr
     assert current(siftwell) == [None]
-    assert "worse" in siftwell("model", "promote", "domain", data, "--force").stdout
+    assert "regression" in siftwell("model", "promote", "domain", data, "--force").stdout
     assert current(siftwell) == ["domain"]
+
+
+def test_a_loss_on_the_suite_warns_and_compare_changes_nothing(make_rig, siftwell, make_model):
+    make_rig()
+    whole, no_negation = make_model("@"), make_model("n't")
+    siftwell("model", "promote", whole, "--force")
+    found = json.loads(siftwell("model", "compare", whole, no_negation, "--json").stdout)
+    assert {check["name"]: check["finding"] for check in found["checks"]}["Suite passed"] == "worse"
+    assert open_bundle(None).hash == found["current"] == whole.name
+    assert "Warning, worse: Suite passed" in siftwell("model", "promote", no_negation).stderr
+    assert open_bundle(None).hash == no_negation.name
 
 
 def test_a_name_means_one_model_for_good(make_rig, siftwell, make_model):

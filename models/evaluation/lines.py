@@ -79,4 +79,4 @@ def table_lines(table: Table) -> list[str]:
     rows = [table.header, *table.rows]
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
     aligned = ([name.ljust(first), *map(str.rjust, cells, others)] for name, *cells in rows)
-    return ["", *("  ".join(cells) for cells in aligned)]
+    return ["", *("  ".join(cells).rstrip() for cells in aligned)]

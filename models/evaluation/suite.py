@@ -19,16 +19,21 @@ OWN_CAPABILITY = "own_cases"
 
 
 @dataclass(frozen=True)
+class Answer:
+    label: str | None  # None when the text could not be read or scored
+    flagged: bool
+
+
+@dataclass(frozen=True)
 class Case:
     capability: str
     label: str  # negative, positive or doubtful
     text: str
 
-
-@dataclass(frozen=True)
-class Answer:
-    label: str | None  # None when the text could not be scored
-    flagged: bool
+    def is_passed_by(self, answer: Answer) -> bool:
+        if self.label == DOUBTFUL:
+            return answer.flagged or answer.label in ("neutral", "mixed")
+        return answer.label == self.label
 
 
 @dataclass(frozen=True)
@@ -56,8 +61,14 @@ def run_suite(
     if not judges_sentiment(scorer.bundle.manifest.task):
         return {}
     cases = [*shipped_cases(), *extra_cases]
+    return judge(cases, answer_cases(scorer, cases, threshold))
+
+
+def answer_cases(
+    scorer: "Scorer", cases: Sequence[Case], threshold: float | None = None
+) -> list[Answer]:
     results = scorer.score([case.text for case in cases], threshold=threshold).to_pylist()
-    return judge(cases, [Answer(row["label"], row["needs_review"]) for row in results])
+    return [Answer(row["label"], row["needs_review"]) for row in results]
 
 
 def judges_sentiment(task: Task) -> bool:
@@ -98,17 +109,11 @@ def read_cases(file: LabelledFile) -> list[Case]:
     ]
 
 
-def _passes(case: Case, answer: Answer) -> bool:
-    if case.label == DOUBTFUL:
-        return answer.flagged or answer.label in ("neutral", "mixed")
-    return answer.label == case.label
-
-
 def _capability(pairs: Sequence[tuple[Case, Answer]]) -> Capability:
     failures = [
         Failure(case.text, case.label, answer.label, answer.flagged)
         for case, answer in pairs
-        if not _passes(case, answer)
+        if not case.is_passed_by(answer)
     ]
     passed = len(pairs) - len(failures)
     flagged = sum(answer.flagged for _, answer in pairs)

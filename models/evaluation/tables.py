@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from siftwell.models.evaluation.baselines import Contender
+from siftwell.models.evaluation.comparison import Check
 from siftwell.models.evaluation.figures import Aspects, Figures
 from siftwell.models.evaluation.run import Evaluation
 from siftwell.models.evaluation.suite import Capability
@@ -170,3 +171,17 @@ def suite_table(suite: Mapping[str, Capability]) -> Table:
         for name, each in suite.items()
     ]
     return Table(("Behavioural suite (model-labelled)", "Passed", "Share", "Flagged"), rows)
+
+
+def comparison_table(checks: Sequence[Check], names: tuple[str, str]) -> Table:
+    rows = [
+        (
+            check.name,
+            f"{check.rows:,}",
+            *map(percent, (check.current, check.candidate)),
+            f"{100 * (check.candidate - check.current):+.1f} ± {100 * check.margin:.1f}",
+            check.finding,
+        )
+        for check in checks
+    ]
+    return Table(("", "Rows", *names, "Change", ""), rows)

@@ -10,8 +10,9 @@ from scipy.optimize import minimize_scalar
 from scipy.stats import beta
 
 from siftwell.models.bundle import Bundle, build_bundle
-from siftwell.models.columns import THREE_WAY, labels_of
+from siftwell.models.columns import THREE_WAY, class_probabilities, labels_of
 from siftwell.models.examples import Examples
+from siftwell.models.labels import are_opposite
 from siftwell.models.manifest import Baseline, Familiarity, Manifest
 from siftwell.models.network import log_probabilities
 from siftwell.models.scorer import Scorer, calibrated_view
@@ -66,10 +67,14 @@ def calibrated_bundle(
         unfamiliar = find_unfamiliar(sequences, reading.is_word, familiarity)
     labels = labels_of(manifest.task)
     judged = (truth >= 0) & ~unfamiliar
-    wrong = view["label"] != np.array(labels, object)[truth]
+    given = np.array([labels.index(label) for label in view["label"]])
+    if manifest.task.aspects:
+        chances = class_probabilities(logits / temperature, manifest.network)
+        given = held_out.labelled_summaries(chances, manifest.task).argmax(axis=1)
+    wrong = given != truth
     if labels == THREE_WAY:
         notify("With a neutral label, only the opposite one counts as an error for the threshold.")
-        wrong &= (view["label"] != "neutral") & (truth != labels.index("neutral"))
+        wrong = are_opposite(truth, given, labels)
     threshold, finding = choose_threshold(
         view["confidence"][judged], wrong[judged], target_error, earlier_threshold
     )

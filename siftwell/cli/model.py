@@ -1,5 +1,9 @@
+"""`siftwell model`."""
+
 import json
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from typing import Any
 
 import click
 
@@ -9,10 +13,22 @@ from siftwell.cli.terminal import notify, printable
 from siftwell.errors import InputError
 from siftwell.files import ReadOptions
 from siftwell.models.bundle import Bundle
-from siftwell.registry.comparison import DEFAULT_TOLERANCE, Check, compare
+from siftwell.models.evaluation import comparison
+from siftwell.models.evaluation.comparison import Check
+from siftwell.models.evaluation.lines import table_lines
+from siftwell.models.evaluation.tables import comparison_table
+from siftwell.registry.lookup import open_bundle
 from siftwell.registry.promotion import add_model, list_models, promote_model
 from siftwell.service import Service
 from siftwell.store.registry import roll_back
+
+_tolerance_option = click.option(
+    "--tolerance",
+    type=float,
+    default=comparison.DEFAULT_TOLERANCE,
+    show_default=True,
+    help="The fall, as a fraction, that is not yet a regression.",
+)
 
 
 @click.group()
@@ -48,52 +64,67 @@ def list_entries(as_json: bool) -> None:
 
 
 @model.command()
+@click.argument("first", metavar="A")
+@click.argument("second", metavar="B")
+@click.argument("files", metavar="[FILE...]", nargs=-1)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, of fractions.")
+@_tolerance_option
+@cases_option
+@label_option
+@device_option
+@read_options
+def compare(
+    first: str,
+    second: str,
+    files: tuple[str, ...],
+    as_json: bool,
+    device: str | None,
+    **comparing: Any,
+) -> None:
+    """Show the table that `promote` would decide by if A were current. Nothing is changed.
+
+    The two are compared on the labelled reviews in FILE..., and on the behavioural suite.
+    """
+    bundles = open_bundle(first), open_bundle(second)
+    checks = _comparer(files, device, **comparing)(*bundles)
+    if not checks:
+        raise InputError(
+            "There is nothing to compare these two on. Give labelled files, and models that "
+            "answer the same question."
+        )
+    if as_json:
+        found = [asdict(check) | {"finding": check.finding} for check in checks]
+        hashes = {"current": bundles[0].hash, "candidate": bundles[1].hash}
+        click.echo(json.dumps(hashes | {"checks": found}, indent=2))
+    else:
+        _show(checks, ("A", "B"))
+
+
+@model.command()
 @click.argument("name")
 @click.argument("files", metavar="[FILE...]", nargs=-1)
 @click.option("--force", is_flag=True, help="Promote it even if it is worse.")
-@click.option(
-    "--tolerance",
-    type=float,
-    default=DEFAULT_TOLERANCE,
-    show_default=True,
-    help="The fall, as a fraction, that is not yet a regression.",
-)
+@_tolerance_option
 @cases_option
 @label_option
 @device_option
 @read_options
 def promote(
-    name: str,
-    files: tuple[str, ...],
-    force: bool,
-    tolerance: float,
-    cases: tuple[str, ...],
-    label_column: str | None,
-    device: str | None,
-    options: ReadOptions,
+    name: str, files: tuple[str, ...], force: bool, device: str | None, **comparing: Any
 ) -> None:
     """Make NAME the current model, unless it does worse than that one.
 
-    The two are compared on the behavioural suite, and on the labelled reviews in FILE...
+    The labelled reviews in FILE... decide. The behavioural suite refuses only a collapse.
     """
-    if not 0 <= tolerance <= 1:
-        raise InputError(f"The tolerance is {tolerance}. Give a fraction from 0 to 1.")
-    extra_cases = read_case_files(cases)
-    labelled = read_labelled(files, options, label_column)
-    if files and not labelled:
-        raise InputError("The files have no rows. Give labelled reviews, or leave the files out.")
+    check = _comparer(files, device, **comparing)
 
     def compare_aloud(current: Bundle, candidate: Bundle) -> list[Check]:
-        # Imported here so that the other commands do not wait for torch.
-        from siftwell.models.scorer import Scorer
-
-        scorers = Scorer(current, device), Scorer(candidate, device)
-        checks = compare(*scorers, labelled, extra_cases, tolerance)
-        _show(checks)
-        if checks and not files:
-            notify(
-                "Compared on the suite only. Give labelled files to compare on your own reviews."
-            )
+        checks = check(current, candidate)
+        _show(checks, ("Current", "Candidate"))
+        for each in checks:
+            if each.finding in ("worse", "maybe worse"):
+                change = f"from {each.current:.1%} to {each.candidate:.1%}"
+                notify(f"Warning, {each.finding}: {each.name}, {change}.")
         return checks
 
     with Service() as service:
@@ -109,14 +140,39 @@ def rollback() -> None:
         _show_current(service, "now")
 
 
-def _show(checks: list[Check]) -> None:
-    if not checks:
-        return
-    width = max(len(check.name) for check in checks)
-    click.echo(f"{'':{width}}  current  candidate")
-    for check in checks:
-        line = f"{check.name:{width}}  {check.current:7.1%}  {check.candidate:9.1%}"
-        click.echo(printable(f"{line}  worse" if check.regressed else line))
+def _comparer(
+    files: Sequence[str],
+    device: str | None,
+    *,
+    tolerance: float,
+    cases: Sequence[str],
+    label_column: str | None,
+    options: ReadOptions,
+) -> Callable[[Bundle, Bundle], list[Check]]:
+    """Reads the files now, so that bad input is refused before any model loads."""
+    if not 0 <= tolerance <= 1:
+        raise InputError(f"The tolerance is {tolerance}. Give a fraction from 0 to 1.")
+    extra_cases = read_case_files(cases)
+    labelled = read_labelled(files, options, label_column)
+    if files and not labelled:
+        raise InputError("The files have no rows. Give labelled reviews, or leave the files out.")
+
+    def check(current: Bundle, candidate: Bundle) -> list[Check]:
+        # Imported here so that the other commands do not wait for the engine.
+        from siftwell.models.scorer import Scorer
+
+        scorers = Scorer(current, device), Scorer(candidate, device)
+        checks = comparison.compare(*scorers, labelled, extra_cases, tolerance)
+        if checks and not files:
+            notify("Give labelled files to compare accuracy on your own reviews.")
+        return checks
+
+    return check
+
+
+def _show(checks: Sequence[Check], names: tuple[str, str]) -> None:
+    for line in table_lines(comparison_table(checks, names))[1:]:
+        click.echo(printable(line))
 
 
 def _show_current(service: Service, when: str) -> None:

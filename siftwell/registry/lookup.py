@@ -1,12 +1,14 @@
 """From a model's name to its bundle, wherever that is kept."""
 
 import re
-from functools import cache, lru_cache
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from os import PathLike, fspath
 from pathlib import Path
 
 from siftwell.errors import BundleError, InputError
-from siftwell.models.bundle import DEFAULT, Bundle, find_bundle, parse_bundle, shipped_names
+from siftwell.models.bundle import Bundle, find_bundle, parse_bundle, read_bundle, shipped_names
 from siftwell.service import Service
 from siftwell.settings import read_settings
 from siftwell.store.database import Database
@@ -23,23 +25,28 @@ NAME = re.compile("[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _BUNDLES_KEPT = 4
 
 
-def resolve_bundle(database: Database, model: str | None, *, allow_folder: bool = True) -> Bundle:
-    """None is the promoted model. A name goes before a folder, which `./NAME` still reaches."""
-    if model is None:
-        promoted = database.fetch(current_model)
-        return _kept_bundle(database, promoted) if promoted else shipped_bundle(DEFAULT)
+def resolve_bundle(
+    database: Database | None, model: str | None, *, allow_folder: bool = True
+) -> Bundle:
+    """The one reading of `--model`. Without a database, only shipped models and folders exist.
+
+    None is the promoted model. A name goes before a folder, which `./NAME` still reaches.
+    """
     if model in shipped_names():
-        return shipped_bundle(model)
-    if NAME.fullmatch(model) and (registered := database.fetch(hash_of_name, model)):
-        return _kept_bundle(database, registered)
-    if allow_folder and is_folder(model):
         return find_bundle(model)
+    if database and (named := _named_hash(database, model)):
+        return _kept_bundle(database, named)
+    if model is None:
+        return find_bundle()
+    if allow_folder and is_folder(model):
+        return read_bundle(model)
     if HASH.fullmatch(model):
-        shipped = (
-            bundle for bundle in map(shipped_bundle, shipped_names()) if bundle.hash == model
-        )
-        return next(shipped, None) or _kept_bundle(database, model)
-    names = [*shipped_names(), *(each.name for each in database.fetch(registered_models))]
+        if shipped := [each for each in map(find_bundle, shipped_names()) if each.hash == model]:
+            return shipped[0]
+        if database:
+            return _kept_bundle(database, model)
+    registered = database.fetch(registered_models) if database else []
+    names = [*shipped_names(), *(each.name for each in registered)]
     folder = "a bundle's folder, or " if allow_folder else ""
     raise BundleError(
         f"There is no model {model[:200]!r}. Give {folder}one of: {', '.join(names)}."
@@ -47,15 +54,24 @@ def resolve_bundle(database: Database, model: str | None, *, allow_folder: bool 
 
 
 def open_bundle(model: str | PathLike[str] | None) -> Bundle:
-    """As `resolve_bundle`, for callers that store nothing, and so must create no database."""
+    """As `resolve_bundle`, for callers that store nothing. A path object is always a folder."""
     if model is not None and not isinstance(model, str):
-        return find_bundle(fspath(model))
-    could_be_stored = model is None or (NAME.fullmatch(model) and model not in shipped_names())
+        return read_bundle(model) if Path(model).is_dir() else resolve_bundle(None, fspath(model))
+    if model is not None and (model in shipped_names() or not NAME.fullmatch(model)):
+        return resolve_bundle(None, model)
+    with existing_database() as database:
+        return resolve_bundle(database, model)
+
+
+@contextmanager
+def existing_database() -> Iterator[Database | None]:
+    """The database, unless opening it would create one."""
     settings = read_settings()
-    if not (could_be_stored and (settings.database_url or any(settings.home.glob("*.db")))):
-        return find_bundle(model)
+    if not (settings.database_url or any(settings.home.glob("*.db"))):
+        yield None
+        return
     with Service(settings) as service:
-        return resolve_bundle(service.database, model)
+        yield service.database
 
 
 def check_name(what: str, name: str) -> None:
@@ -65,11 +81,6 @@ def check_name(what: str, name: str) -> None:
             f"{name[:200]!r} cannot name a {what}. Use up to 64 letters, digits, dots, dashes and "
             "underscores, and start with a letter or digit."
         )
-
-
-@cache
-def shipped_bundle(name: str) -> Bundle:
-    return find_bundle(name)
 
 
 def stored_bundle(database: Database, model: str) -> Bundle:
@@ -84,6 +95,12 @@ def stored_bundle(database: Database, model: str) -> Bundle:
 
 # A hash always means the same bytes, and reading them would dwarf the rest of a small submit.
 _kept_bundle = lru_cache(maxsize=_BUNDLES_KEPT)(stored_bundle)
+
+
+def _named_hash(database: Database, model: str | None) -> str | None:
+    if model is None:
+        return database.fetch(current_model)
+    return database.fetch(hash_of_name, model) if NAME.fullmatch(model) else None
 
 
 def is_folder(model: str) -> bool:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from siftwell.errors import ConflictError, InputError
-from siftwell.models.bundle import Bundle, read_bundle, shipped_names
-from siftwell.registry.comparison import Check
-from siftwell.registry.lookup import HASH, check_name, is_folder, resolve_bundle, shipped_bundle
+from siftwell.models.bundle import Bundle, find_bundle, read_bundle, shipped_names
+from siftwell.models.evaluation.comparison import Check
+from siftwell.registry.lookup import HASH, check_name, is_folder, resolve_bundle
 from siftwell.store import registry
 from siftwell.store.database import Database
 from siftwell.store.registry import save_bundle
@@ -36,7 +36,7 @@ def add_model(database: Database, name: str, model: str) -> Bundle:
 
 def list_models(database: Database) -> list[Entry]:
     current = resolve_bundle(database, None).hash
-    hashes = {name: shipped_bundle(name).hash for name in shipped_names()}
+    hashes = {name: find_bundle(name).hash for name in shipped_names()}
     entries = [Entry(name, model, True, model == current) for name, model in hashes.items()] + [
         Entry(e.name, e.hash, False, e.hash == current, e.added_at.isoformat(timespec="seconds"))
         for e in database.fetch(registry.registered_models)
@@ -69,17 +69,20 @@ def promote_model(
 def _objection(
     current: Bundle, candidate: Bundle, compare: Callable[[Bundle, Bundle], Sequence[Check]]
 ) -> str | None:
-    if candidate.result_schema != current.result_schema:
-        return "it has other labels, so the two cannot be compared, and result columns would change"
-    if not (checks := compare(current, candidate)):
+    checks = compare(current, candidate)
+    if candidate.labels != current.labels:
+        return "it has other labels, so result columns would change"
+    if lost := [n for n in current.result_schema.names if n not in candidate.result_schema.names]:
+        return f"results would lose the columns {', '.join(lost)}"
+    if not checks:
         return "the suite does not fit its labels, and no labelled files were given"
-    worse = [check.name for check in checks if check.regressed]
-    return f"it is worse than the current model on {', '.join(worse)}" if worse else None
+    worse = [check.name for check in checks if check.refuses]
+    return f"it is worse than the current model on: {'; '.join(worse)}" if worse else None
 
 
 def _check_loads(bundle: Bundle) -> None:
     """Or else every job that names it would fail on a worker."""
-    # Imported here so that listing and rolling back do not wait for torch.
+    # Imported here so that listing and rolling back do not wait for the engine.
     from siftwell.models.scorer import Scorer
 
     Scorer(bundle, "cpu")

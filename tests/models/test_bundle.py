@@ -14,6 +14,7 @@ from siftwell.models.bundle import (
     write_bundle,
 )
 from siftwell.models.scorer import Scorer
+from siftwell.registry.lookup import open_bundle
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def folder(tmp_path):
 def test_a_shipped_bundle_fits_in_12_megabytes_and_is_found_by_its_hash(name):
     bundle = find_bundle(name)
     assert sum(map(len, bundle.files.values())) <= 12_000_000
-    assert find_bundle(bundle.hash).files == bundle.files
+    assert open_bundle(bundle.hash).files == bundle.files
 
 
 def test_the_hash_follows_the_content_not_the_folder(folder):

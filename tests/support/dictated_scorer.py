@@ -21,6 +21,7 @@ class DictatedScorer:
         unfamiliar=(),
         failing=(),
         unreadable=(),
+        languages=None,
         **rest,
     ):
         manifest = Manifest(
@@ -31,6 +32,7 @@ class DictatedScorer:
         )
         self.bundle = build_bundle(manifest, [], {})
         self.chances, self.unfamiliar, self.failing = chances, {*unfamiliar, *unreadable}, failing
+        self.languages = languages
         self.unreadable = unreadable  # Unfamiliar, and given no label.
 
     def score(self, texts, threshold=None):
@@ -45,6 +47,8 @@ class DictatedScorer:
             for text, low in zip(texts, doubtful, strict=True)
         ]
         errors = ["scoring_failed" if text in self.failing else None for text in texts]
+        if self.languages:
+            view["language"] = list(map(self.languages.get, texts))
         return pa.table(
             view
             | {
