@@ -6,19 +6,22 @@ No sum mixes rows, so a review's score does not depend on its neighbours.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 from numpy import float32
 from numpy.typing import NDArray
 
 from siftwell.models.compiling import compiled, vectorised
-from siftwell.models.engines.instructions import INT8, NATIVE, prefetch
+from siftwell.models.engines.instructions import NATIVE
+from siftwell.models.engines.lanes import LANES, Lanes, clamp, fetch, load, spread, store, total
 from siftwell.models.engines.products import ZERO, Matrix, tile_product
 
 Floats = NDArray[np.float32]
 
+# A gate's input is counted in these parts of 1, and so fits 16 bits in the table.
+GATE_SCALE = 1024
+
 _multiply = tile_product(NATIVE)
 TILE_ROWS, _STATE_SCALE = NATIVE.rows, NATIVE.state_scale
+_GATES_IN_A_LINE = 32
 
 
 class Direction(NamedTuple):
@@ -26,12 +29,22 @@ class Direction(NamedTuple):
 
     matrix: Matrix  # from the states of the layer below, if any, and then its own
     table: NDArray[np.int16]  # [words, gates] bias and word's input; one row above layer 0
-    table_scale: np.float32
+
+
+class _Tile(NamedTuple):
+    """The rows in hand, and room to work on them."""
+
+    words: NDArray[np.int32]  # [steps, rows] rows of the table
+    live: NDArray[np.int64]  # [steps] how many rows reach each
+    sums: NDArray[np.int32]  # [rows, gates]
+    cells: Floats  # [rows, units]
+    states: Floats  # [rows, units]
+    read: Floats  # [rows, steps, readings] the readout of each token's top states
 
 
 @compiled
 def run_bucket(
-    ids: NDArray[np.int32],  # [tokens] packed time-major
+    words: NDArray[np.int32],  # [tokens] rows of the first tables, packed time-major
     batch_sizes: NDArray[np.int64],  # [steps]
     lengths: NDArray[np.int64],  # [rows]
     directions: tuple[Direction, ...],  # layer by layer, forward before backward
@@ -40,115 +53,126 @@ def run_bucket(
     attention: Floats,  # [rows, steps] to add each token's share to; or with no steps
 ) -> None:
     ways, readings, units = readout.shape
-    step_starts = np.cumsum(batch_sizes) - batch_sizes
+    longest, layers = len(batch_sizes), len(directions) // ways
+    tile = _Tile(
+        np.empty((longest, TILE_ROWS), np.int32),
+        np.empty(longest, np.int64),
+        _on_a_line(4 * units).view(np.int32),
+        _on_a_line(units),
+        _on_a_line(units),
+        np.empty((TILE_ROWS, longest, readings), float32),
+    )
+    # The states that one layer hands to the next, and the inputs of the product, in 8 bits.
+    width = ways * units if layers > 1 else 0
+    handed = np.empty((2, longest, TILE_ROWS, width), np.uint8)
+    inputs = np.empty((TILE_ROWS, units), np.uint8), np.empty((TILE_ROWS, width + units), np.uint8)
     for first in range(0, len(lengths), TILE_ROWS):
-        tile_lengths = lengths[first : first + TILE_ROWS]
-        steps = tile_lengths[0]
-        words = np.zeros((steps, TILE_ROWS), np.int32)
-        for row in range(len(tile_lengths)):
-            for step in range(tile_lengths[row]):
-                words[step, row] = ids[step_starts[step] + first + row]
-        read = np.zeros((TILE_ROWS, steps, readings), float32)
-        below = np.empty((steps, TILE_ROWS, 0), np.uint8)
-        for layer in range(0, len(directions), ways):
-            is_top = layer + ways == len(directions)
-            above = np.empty((steps, TILE_ROWS, 0 if is_top else ways * units), np.uint8)
+        steps, start = lengths[first], first
+        for step in range(steps):
+            tile.live[step] = min(batch_sizes[step] - first, TILE_ROWS)
+            for row in range(tile.live[step]):
+                tile.words[step, row] = words[start + row]
+            start += batch_sizes[step]
+        for layer in range(layers):
+            below, above = handed[layer % 2], handed[1 - layer % 2]
             for way in range(ways):
-                direction = directions[layer + way]
-                _run(direction, way, words, tile_lengths, below, above, readout[way], read)
-            below = above
-        for row in range(len(tile_lengths)):
-            _attend(read[row, : tile_lengths[row]], logits[first + row], attention[first + row])
+                direction, is_top = directions[layer * ways + way], layer == layers - 1
+                given = inputs[min(layer, 1)]
+                _run(direction, way, is_top, steps, tile, given, below, above, readout[way])
+        for row in range(first, first + tile.live[0]):
+            _attend(tile.read[row - first, : lengths[row]], logits[row], attention[row])
 
 
 @compiled
+def _on_a_line(width: int) -> Floats:
+    """[rows, width] that starts on a cache line, so that no register straddles two."""
+    room = np.empty(TILE_ROWS * width + 16, float32)
+    skipped = -np.int64(room.ctypes.data) % 64 // 4
+    return room[skipped : skipped + TILE_ROWS * width].reshape(TILE_ROWS, width)
+
+
+@vectorised
 def _run(
     direction: Direction,
     way: int,  # 0 forward, 1 backward
-    words: NDArray[np.int32],  # [steps, rows]
-    lengths: NDArray[np.int64],  # [rows]
-    below: NDArray[np.uint8],  # [steps, rows, width] states of the layer below; no width at first
-    above: NDArray[np.uint8],  # the same, to fill; no width at the top
+    is_top: bool,
+    steps: int,
+    tile: _Tile,
+    inputs: NDArray[np.uint8],  # [rows, the layer below's states if any, and then its own]
+    below: NDArray[np.uint8],  # [steps, rows, ways * units] states of the layer below
+    above: NDArray[np.uint8],  # the same, to fill below the top
     readout: Floats,  # [readings, units]
-    read: Floats,  # [rows, steps, readings] to add to, at the top
 ) -> None:
-    steps, _, width = below.shape
-    readings, units = readout.shape
-    matrix, table = direction.matrix, direction.table
-    inputs = np.full((TILE_ROWS, width + units), ZERO, np.uint8)
-    sums = np.empty((TILE_ROWS, 4 * units), np.int32)
-    cells = np.zeros((TILE_ROWS, units), float32)
-    gates, state = np.empty(4 * units, float32), np.empty(units, float32)
+    units = readout.shape[1]
+    width = inputs.shape[1] - units
+    (weights, starts, scales), table = direction
+    words, live, sums, cells, states, read = tile
+    for row in range(TILE_ROWS):
+        for unit in range(0, units, LANES):
+            store(cells, (row, unit), 0)
+            store(inputs, (row, width + unit), ZERO)
     for turn in range(steps):
         step = steps - 1 - turn if way else turn
-        for row in range(len(lengths)):
-            if width:
+        rows = live[step]
+        if width:
+            for row in range(rows):
                 _copy(below[step, row], inputs[row])
+        else:
+            # The table is larger than the near caches, so its rows are asked for a step ahead.
+            ahead = max(step - 1, 0) if way else min(step + 1, steps - 1)
+            for row in range(live[ahead]):
+                for gate in range(0, 4 * units, _GATES_IN_A_LINE):
+                    fetch(table, (words[ahead, row], gate))
+        _multiply(inputs, weights, starts, sums)
+        # Apart, the two loops' chains of dependent steps are short enough for the CPU to overlap.
+        for row in range(rows):
+            gates = sums, scales, table, row, 0 if width else words[step, row]
+            for unit in range(0, units, LANES):
+                i, f = _sigmoid(_gate(gates, unit)), _sigmoid(_gate(gates, units + unit))
+                g = _tanh(_gate(gates, 2 * units + unit), GATE_SCALE)
+                store(cells, (row, unit), f * load(cells, (row, unit)) + i * g)
+        for row in range(rows):
+            gates = sums, scales, table, row, 0 if width else words[step, row]
+            for unit in range(0, units, LANES):
+                o = _sigmoid(_gate(gates, 3 * units + unit))
+                state = o * _tanh(load(cells, (row, unit)), 1)
+                store(states, (row, unit), state)
+                store(inputs, (row, width + unit), state * _STATE_SCALE + (ZERO + 0.5))
+        for row in range(rows):
+            if is_top:
+                _read_out(readout, states[row], read[row, step], way)
             else:
-                # The table is far larger than any cache; its rows arrive during the product.
-                for gate in range(0, 4 * units, 32):
-                    _prefetch(table.ctypes.data + 2 * (words[step, row] * 4 * units + gate))
-        _multiply(inputs, matrix.weights, matrix.starts, sums)
-        for row in range(len(lengths)):
-            if step >= lengths[row]:
-                break
-            given = table[0 if width else words[step, row]]
-            _activate(sums[row], matrix.scales, given, direction.table_scale, gates)
-            _update(gates, cells[row], state)
-            _store(state, inputs[row, width:])
-            if above.shape[2]:
                 _copy(inputs[row, width:], above[step, row, way * units :])
-            else:
-                for reading in range(readings):
-                    read[row, step, reading] += _dot(readout[reading], state)
 
 
 @vectorised
-def _activate(
-    sums: NDArray[np.int32],
-    scales: Floats,
-    given: NDArray[np.int16],
-    given_scale: np.float32,
-    gates: Floats,
-) -> None:
-    for gate in range(len(gates)):
-        gates[gate] = _clamp(
-            float32(sums[gate]) * scales[gate] + float32(given[gate]) * given_scale
-        )
-    # Apart, the two loops' chains of dependent steps are short enough for the CPU to overlap.
-    for gate in range(len(gates)):
-        gates[gate] = _tanh(gates[gate])
+def _gate(gates: tuple[Any, ...], first: int) -> Lanes:
+    sums, scales, table, row, word = gates
+    return load(sums, (row, first)) * load(scales, (first,)) + load(table, (word, first))
 
 
 @vectorised
-def _update(gates: Floats, cells: Floats, state: Floats) -> None:
-    """The LSTM's equations. A sigmoid gate's input was halved: sigmoid 2x = (1 + tanh x) / 2."""
-    units, half = len(cells), float32(0.5)
-    i, f, g, o = gates, gates[units:], gates[2 * units :], gates[3 * units :]
-    for unit in range(units):
-        cells[unit] = (half + half * f[unit]) * cells[unit] + (half + half * i[unit]) * g[unit]
-    for unit in range(units):
-        state[unit] = (half + half * o[unit]) * _tanh(_clamp(cells[unit]))
+def _read_out(readout: Floats, state: Floats, read: Floats, way: int) -> None:
+    """The forward direction sets a token's readings, and the backward one adds to them."""
+    for reading in range(len(readout)):
+        found = spread(0)
+        for unit in range(0, len(state), LANES):
+            found = found + load(readout, (reading, unit)) * load(state, (unit,))
+        read[reading] = total(found) + (read[reading] if way else float32(0))
 
 
 @vectorised
-def _clamp(x: np.float32) -> np.float32:
-    return min(max(x, float32(-5)), float32(5))
+def _sigmoid(x: Lanes) -> Lanes:
+    return _tanh(x, 2 * GATE_SCALE, 0.5) + 0.5
 
 
 @vectorised
-def _tanh(x: np.float32) -> np.float32:
-    """A ratio of polynomials, fitted to within 6e-5 over the range of `_clamp`."""
-    u = x * x
-    above = float32(1) + u * (float32(0.10249362) + u * float32(0.00067189191))
-    below = float32(1) + u * (float32(0.43556112) + u * float32(0.012836963))
-    return x * above / below
-
-
-@vectorised
-def _store(state: Floats, stored: NDArray[np.uint8]) -> None:
-    for unit in range(len(state)):
-        stored[unit] = np.int32(state[unit] * float32(_STATE_SCALE) + float32(ZERO + 0.5))
+def _tanh(x: Lanes, scale: float, height: float = 1) -> Lanes:
+    """height * tanh(x / scale) to within 1e-4, arranged to take the fewest multiplications."""
+    x = clamp(x, -5 * scale, 5 * scale)
+    u, square = x * x, scale * scale
+    fraction = (u + 11.89091 * square) / ((u + 33.93023 * square) * u + 77.90005 * square * square)
+    return x * (fraction * (6.208332 * height * scale) + 0.05234041 * height / scale)
 
 
 @vectorised
@@ -158,38 +182,40 @@ def _copy(source: NDArray[np.uint8], target: NDArray[np.uint8]) -> None:
 
 
 @vectorised
-def _dot(weights: Floats, state: Floats) -> np.float32:
-    total = float32(0)
-    for unit in range(len(state)):
-        total += weights[unit] * state[unit]
-    return total
-
-
-@compiled
 def _attend(read: Floats, logits: Floats, attention: Floats) -> None:
     """The head is linear, so it was applied to each token and only its outputs are pooled."""
     questions, outputs = logits.shape
     for question in range(questions):
         score = question * (1 + outputs)
-        highest = read[:, score].max()
-        total = 0.0
-        pooled = np.zeros(outputs)
-        for token in read:
-            weight = np.exp(token[score] - highest)
-            total += weight
-            for output in range(outputs):
-                pooled[output] += weight * token[score + 1 + output]
+        highest, whole = read[0, score], 0.0
+        for step in range(len(read)):
+            highest = max(highest, read[step, score])
+        for step in range(len(read)):
+            read[step, score] = np.exp(read[step, score] - highest)
+            whole += read[step, score]
         for output in range(outputs):
-            logits[question, output] = pooled[output] / total
+            pooled = 0.0
+            for step in range(len(read)):
+                pooled += read[step, score] * read[step, score + 1 + output]
+            logits[question, output] = pooled / whole
         for step in range(min(len(read), len(attention))):
-            attention[step] += np.exp(read[step, score] - highest) / total / questions
+            attention[step] += read[step, score] / whole / questions
 
 
-def _type_prefetch(typing: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        prefetch(builder, builder.inttoptr(values[0], INT8.as_pointer()), level=2)
-
-    return types.void(types.int64), generate
-
-
-_prefetch = intrinsic(_type_prefetch)
+@compiled
+def fill_table(
+    vectors: Floats,  # [words, width]
+    weight: Floats,  # [width, gates]
+    bias: Floats,  # [gates]
+    table: NDArray[np.int16],  # [words, gates] to fill
+) -> None:
+    """Not by BLAS, whose rounding would depend on which words happen to come together."""
+    gates = np.empty_like(bias)
+    for word in range(len(vectors)):
+        gates[:] = bias
+        for at in range(len(weight)):
+            for gate in range(0, len(bias), LANES):
+                added = load(weight, (at, gate)) * vectors[word, at]
+                store(gates, (gate,), load(gates, (gate,)) + added)
+        for gate in range(len(bias)):
+            table[word, gate] = np.rint(min(max(gates[gate], -32_767), 32_767))

@@ -23,6 +23,8 @@ class InstructionSet:
     narrow_run: int = 0
     # States and weights share the bits of a narrow sum, and the error is least if both give some.
     state_scale: int = 127
+    # Whether `accumulate` itself takes from each input the offset that makes it unsigned.
+    centres_inputs: bool = False
 
     @property
     def panel(self) -> int:
@@ -31,21 +33,21 @@ class InstructionSet:
 
 def widen(builder: Any, sums: Value) -> Value:
     halves = _as(builder, sums, INT16)
-    return _call(builder, "llvm.x86.avx2.pmadd.wd", sums.type, halves, halves.type(1))
+    return call(builder, "llvm.x86.avx2.pmadd.wd", sums.type, halves, halves.type(1))
 
 
 def prefetch(builder: Any, pointer: Value, level: int) -> None:
     """Ask for a line of memory in the first or second cache. A wild address does no harm."""
     for_reading, nearness, as_data = INT32(0), INT32(4 - level), INT32(1)
     line = builder.bitcast(pointer, INT8.as_pointer())
-    _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, for_reading, nearness, as_data)
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), line, for_reading, nearness, as_data)
 
 
 def _avx2(builder: Any, sums: Value, inputs: Value, weights: Value) -> Value:
     # Widening after every product, as general libraries must, would halve the speed.
     halves = _as(builder, sums, INT16)
     operands = _as(builder, inputs, INT8), _as(builder, weights, INT8)
-    pairs = _call(builder, "llvm.x86.avx2.pmadd.ub.sw", halves.type, *operands)
+    pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", halves.type, *operands)
     added = builder.add(halves, pairs)
     # An empty barrier. Without it LLVM regroups the additions and runs out of registers.
     pinned = builder.asm(ir.FunctionType(added.type, [added.type]), "", "=x,0", [added], True)
@@ -54,28 +56,37 @@ def _avx2(builder: Any, sums: Value, inputs: Value, weights: Value) -> Value:
 
 def _vnni(builder: Any, sums: Value, inputs: Value, weights: Value) -> Value:
     name = f"llvm.x86.avx512.vpdpbusd.{32 * sums.type.count}"
-    return _call(builder, name, sums.type, sums, inputs, weights)
+    return call(builder, name, sums.type, sums, inputs, weights)
+
+
+def _arm_dot(builder: Any, sums: Value, inputs: Value, weights: Value) -> Value:
+    # Arm's instruction takes two signed operands, so the inputs lose their offset here.
+    signed = builder.xor(_as(builder, inputs, INT8), ir.VectorType(INT8, 16)(-128))
+    name = "llvm.aarch64.neon.sdot.v4i32.v16i8"
+    return call(builder, name, sums.type, sums, signed, _as(builder, weights, INT8))
 
 
 def _portable(builder: Any, sums: Value, inputs: Value, weights: Value) -> Value:
-    lanes = sums.type.count
-    shorts = ir.VectorType(INT16, 4 * lanes)
+    wide = ir.VectorType(INT32, 4 * sums.type.count)
     products = builder.mul(
-        builder.zext(_as(builder, inputs, INT8), shorts),
-        builder.sext(_as(builder, weights, INT8), shorts),
+        builder.zext(_as(builder, inputs, INT8), wide),
+        builder.sext(_as(builder, weights, INT8), wide),
     )
-    for byte in range(4):
-        picks = ir.VectorType(INT32, lanes)(list(range(byte, 4 * lanes, 4)))
-        picked = builder.shuffle_vector(products, products, picks)
-        sums = builder.add(sums, builder.sext(picked, sums.type))
-    return sums
+    # Neighbours are added twice over, a form that most CPUs have an instruction for.
+    return builder.add(sums, _add_pairs(builder, _add_pairs(builder, products)))
+
+
+def _add_pairs(builder: Any, values: Value) -> Value:
+    count = values.type.count
+    places = (ir.VectorType(INT32, count // 2)(list(range(first, count, 2))) for first in (0, 1))
+    return builder.add(*(builder.shuffle_vector(values, values, picks) for picks in places))
 
 
 def _as(builder: Any, lanes: Value, element: Any) -> Value:
     return builder.bitcast(lanes, ir.VectorType(element, lanes.type.count * 32 // element.width))
 
 
-def _call(builder: Any, name: str, result: Any, *operands: Value) -> Value:
+def call(builder: Any, name: str, result: Any, *operands: Value) -> Value:
     signature = ir.FunctionType(result, [operand.type for operand in operands])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)
 
@@ -85,6 +96,7 @@ INSTRUCTION_SETS = {
     "avx512vnni": InstructionSet("avx512-vnni", 16, 6, 4, _vnni),
     "avxvnni": InstructionSet("avx-vnni", 8, 6, 2, _vnni),
     "avx2": InstructionSet("avx2", 8, 4, 2, _avx2, narrow_run=64, state_scale=90),
+    "dotprod": InstructionSet("arm-dot", 4, 4, 4, _arm_dot, centres_inputs=True),
 }
 PORTABLE = InstructionSet("portable", 4, 4, 2, _portable)
 

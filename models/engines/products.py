@@ -1,6 +1,8 @@
 """The exact product of a tile of 8-bit states with a matrix of 8-bit weights."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from siftwell.models.engines.instructions import INT8, INT32, InstructionSet, Value, prefetch, widen
 
@@ -38,18 +40,19 @@ def quantise(matrix: NDArray[np.float32], instructions: InstructionSet) -> Matri
         if not (over := _fullness(rounded, instructions) > 1).any():
             break
         steps[over] *= 1.01
-    starts = -ZERO * rounded.astype(np.int32).sum(axis=(2, 4), dtype=np.int32)
+    offset = 0 if instructions.centres_inputs else ZERO
+    starts = -offset * rounded.astype(np.int32).sum(axis=(2, 4), dtype=np.int32)
     # Narrow sums may wrap on the way, since each ends in range.
     starts = (
         starts.astype(np.int16).view(np.int32) if instructions.narrow_run else starts.sum(axis=2)
     )
     panels = (outputs // instructions.panel, instructions.panel, inputs // run)
     return Matrix(
-        _aligned(
+        aligned(
             rounded.astype(np.int8).reshape(*panels, -1, BLOCK // 4, 4).transpose(0, 2, 3, 4, 1, 5)
         ),
-        _aligned(starts.astype(np.int32).reshape(panels).transpose(0, 2, 1)),
-        (steps / instructions.state_scale).astype(np.float32),
+        aligned(starts.astype(np.int32).reshape(panels).transpose(0, 2, 1)),
+        aligned((steps / instructions.state_scale).astype(np.float32)),
     )
 
 
@@ -66,10 +69,15 @@ def _fullness(grouped: NDArray[Any], instructions: InstructionSet) -> NDArray[An
     return fullest
 
 
-def _aligned(values: NDArray[Any]) -> NDArray[Any]:
-    """A copy that starts on a cache line, so that no load straddles two."""
-    raw = np.empty(values.nbytes + 64, np.uint8)
-    copy = raw[-raw.ctypes.data % 64 :][: values.nbytes].view(values.dtype).reshape(values.shape)
+def empty_aligned(shape: tuple[int, ...], kind: DTypeLike) -> NDArray[Any]:
+    """An array that starts on a cache line, so that no load straddles two."""
+    size = math.prod(shape) * np.dtype(kind).itemsize
+    raw = np.empty(size + 64, np.uint8)
+    return raw[-raw.ctypes.data % 64 :][:size].view(kind).reshape(shape)
+
+
+def aligned(values: NDArray[Any]) -> NDArray[Any]:
+    copy = empty_aligned(values.shape, values.dtype)
     copy[...] = values
     return copy
 
@@ -130,22 +138,35 @@ def _emit_product(
                     after = instructions.accumulate(builder, before, spread, column)
                     builder.store(after, running[row, part])
 
-    running = {cell: cgutils.alloca_once(builder, lanes) for cell in tile}
-    totals = {cell: cgutils.alloca_once(builder, lanes) for cell in tile}
-    with cgutils.for_range(builder, panels) as panel:
+    def add_run(panel: Value, run: Value) -> dict[tuple[int, int], Value]:
+        for row, part in tile:
+            builder.store(load(place(starts, lanes, panel, run), part), running[row, part])
+        with _at_least_once(builder, blocks) as block:
+            add_block(panel, run, block)
+        return {cell: builder.load(running[cell]) for cell in tile}
+
+    def add_narrow_runs(panel: Value) -> dict[tuple[int, int], Value]:
         for total in totals.values():
             builder.store(lanes(0), total)
-        with cgutils.for_range(builder, runs) as run:
-            for row, part in tile:
-                start = load(place(starts, lanes, panel.index, run.index), part)
-                builder.store(start, running[row, part])
-            with cgutils.for_range(builder, blocks) as block:
-                add_block(panel.index, run.index, block.index)
-            for cell in tile:
-                found = builder.load(running[cell])
-                found = widen(builder, found) if instructions.narrow_run else found
-                builder.store(builder.add(builder.load(totals[cell]), found), totals[cell])
-        first = builder.mul(panel.index, whole(len(parts)))
+        with _at_least_once(builder, runs) as run:
+            for cell, found in add_run(panel, run).items():
+                added = builder.add(builder.load(totals[cell]), widen(builder, found))
+                builder.store(added, totals[cell])
+        return {cell: builder.load(totals[cell]) for cell in tile}
+
+    running = {cell: cgutils.alloca_once(builder, lanes) for cell in tile}
+    totals = {cell: cgutils.alloca_once(builder, lanes) for cell in tile}
+    with _at_least_once(builder, panels) as panel:
+        found = add_narrow_runs(panel) if instructions.narrow_run else add_run(panel, whole(0))
+        first = builder.mul(panel, whole(len(parts)))
         for row, part in tile:
             target = builder.gep(place(sums, lanes, whole(row)), [builder.add(first, whole(part))])
-            builder.store(builder.load(totals[row, part]), target, align=1)
+            builder.store(found[row, part], target, align=1)
+
+
+@contextmanager
+def _at_least_once(builder: Any, count: Value) -> Iterator[Value]:
+    """A counted loop. A path around it would make LLVM keep a second copy of every sum."""
+    builder.assume(builder.icmp_signed(">", count, count.type(0)))
+    with cgutils.for_range(builder, count) as loop:
+        yield loop.index

@@ -1,5 +1,6 @@
 import itertools
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import llvmlite.binding as llvm
@@ -67,7 +68,12 @@ def test_star_probabilities_are_the_steps_of_the_cumulative_link(score, gaps):
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"head": "ordinal", "units": 64}, {"head": "aspects"}, {"bidirectional": False}],
+    [
+        {},
+        {"head": "ordinal", "units": 64},
+        {"head": "aspects", "layers": 1},
+        {"bidirectional": False},
+    ],
     ids=str,
 )
 def test_the_cpu_engine_agrees_with_the_reference(settings):
@@ -85,6 +91,17 @@ def test_the_cpu_engine_weighs_tokens_as_the_reference_does(head):
     network = random_network(head=head)
     weights = CpuEngine(weights_of(network)).token_weights(BUCKET)
     np.testing.assert_allclose(weights, network.token_weights(BUCKET), rtol=0.02)
+
+
+def test_a_score_does_not_depend_on_which_words_the_cpu_engine_met_before():
+    weights = weights_of(random_network(layers=1))
+    buckets = [pack(random_sequences(range(1, 9)), np.array([row])) for row in range(8)]
+    alone = [CpuEngine(weights).logits(bucket).tolist() for bucket in buckets]
+    shared = CpuEngine(weights)
+    with ThreadPoolExecutor(4) as threads:
+        assert [found.tolist() for found in threads.map(shared.logits, buckets[::-1])] == alone[
+            ::-1
+        ]
 
 
 def test_an_engine_that_disagrees_gives_way_with_a_log_line(monkeypatch, caplog):
