@@ -12,6 +12,7 @@ from siftwell.store.access.reach import EVERYWHERE, Reach
 from siftwell.store.jobs import jobs
 from siftwell.store.jobs.batches import reopen_failed_batches, stop_batches
 from siftwell.store.jobs.jobs import Job
+from siftwell.store.jobs.listing import JobFilter, list_statuses
 from siftwell.store.jobs.status import Status, read_status
 from siftwell.store.jobs.tables import JobState, Queue
 from siftwell.store.workers import live_workers
@@ -30,8 +31,7 @@ def job_status(service: Service, job: Job) -> Status:
 
 
 def recent_statuses(service: Service, limit: int, reach: Reach = EVERYWHERE) -> list[Status]:
-    with service.database.read() as connection:
-        return [read_status(connection, job) for job in jobs.recent_jobs(connection, limit, reach)]
+    return service.database.fetch(list_statuses, JobFilter(), limit, reach)
 
 
 def watch_job(service: Service, job: Job) -> Iterator[Status]:

@@ -13,6 +13,7 @@ from siftwell.api.access import AnyCaller
 from siftwell.api.errors import Failure, install_error_handlers
 from siftwell.api.limits import BodyLimit
 from siftwell.api.pages import install_pages
+from siftwell.api.pages.rendering import failure_page
 from siftwell.api.routes import health, jobs, review
 from siftwell.service import Service
 
@@ -32,7 +33,7 @@ def create_app(service: Service) -> FastAPI:
         responses={"default": {"model": Failure, "description": "Any failure."}},
     )
     app.state.service = service
-    install_error_handlers(app)
+    install_error_handlers(app, failure_page)
     app.add_middleware(BodyLimit)
     app.add_middleware(_EveryResponse)
     for routes in (jobs, review, health):

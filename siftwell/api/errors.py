@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 
 from fastapi import FastAPI, Request, Response
@@ -64,13 +64,20 @@ class ApiError(HTTPException):
         self.field = field
 
 
-def install_error_handlers(app: FastAPI) -> None:
+def install_error_handlers(app: FastAPI, as_page: Callable[[ApiError], Response]) -> None:
+    """A person who opens one of the pages gets the failure as a page."""
+
+    async def answer(request: Request, raised: Exception) -> Response:
+        error = _as_api_error(raised)
+        is_a_page = request.url.path.count("/") == 1
+        wants_html = request.headers.get("accept", "").startswith("text/html")
+        return as_page(error) if is_a_page and wants_html else _as_json(error)
+
     for kind in (HTTPException, RequestValidationError, SiftwellError, ClientDisconnect, Exception):
-        app.add_exception_handler(kind, _answer)
+        app.add_exception_handler(kind, answer)
 
 
-async def _answer(_request: Request, raised: Exception) -> Response:
-    error = _as_api_error(raised)
+def _as_json(error: ApiError) -> Response:
     code = _CODES.get(error.status_code, "error")
     failure = Failure(Problem(code, error.detail, error.field))
     # ASCII, since a message may quote half an emoji from the request.

@@ -1,6 +1,6 @@
 """`siftwell report`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 
 import click
@@ -10,6 +10,7 @@ from siftwell.cli.terminal import printable
 from siftwell.insight.drift.report import DEFAULT_DAYS, SourceReport, drift_report
 from siftwell.insight.drift.watch import watch_drift
 from siftwell.models.manifest import Baseline
+from siftwell.registry.naming import model_titles
 from siftwell.service import Service
 
 _BARS = " ▁▂▃▄▅▆▇█"
@@ -31,16 +32,17 @@ def report(source: str | None, days: int, as_json: bool) -> None:
     with Service() as service:
         watch_drift(service.database)
         sources = drift_report(service.database, days, source)
+        models = model_titles(service.database)
     if as_json:
         click.echo(to_json({"sources": sources}, indent=2, ensure_ascii=True))
     elif sources:
-        click.echo("\n\n".join("\n".join(map(printable, _lines(each))) for each in sources))
+        click.echo("\n\n".join("\n".join(map(printable, _lines(each, models))) for each in sources))
     else:
         jobs = "job" if source is None else f"job of the source {source!r}"
         click.echo(f"No {jobs} has ended in the last {days} days.")
 
 
-def _lines(source: SourceReport) -> Iterator[str]:
+def _lines(source: SourceReport, models: Mapping[str, str]) -> Iterator[str]:
     yield (source.source or "(no source)") + (": WARNING, it has shifted" if source.warning else "")
     yield _ROW.format(
         "day", "state", "reviews", "unknown", "flagged", "confidence, 0 to 1", "labels"
@@ -51,10 +53,11 @@ def _lines(source: SourceReport) -> Iterator[str]:
             yield _row(day.day, state, f"{day.reviews:,}", day.sample)
             if day.summary:
                 yield f"{'':14}{day.summary}"
-            if day.unknown_words:
-                yield f"{'':14}Unknown words: {', '.join(each.word for each in day.unknown_words)}"
+            for name, words in (("New phrases", day.phrases), ("Unknown words", day.unknown_words)):
+                if words:
+                    yield f"{'':14}{name}: {', '.join(each.word for each in words)}"
         if day.baseline:
-            yield f"{_row('baseline', '', '', day.baseline)}  (model {model})"
+            yield f"{_row('baseline', '', '', day.baseline)}  of {models[model]}"
 
 
 def _row(day: str, state: str, reviews: str, figures: Baseline) -> str:

@@ -1,9 +1,18 @@
+import re
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
 from siftwell.insight.drift.profiles import WORD_BINS, Profile, pool
-from siftwell.insight.drift.shifts import USUAL_DAYS, Measure, Reference, find_shifts, usual_days
+from siftwell.insight.drift.shifts import (
+    USUAL_DAYS,
+    Measure,
+    Reference,
+    describe,
+    find_shifts,
+    usual_days,
+)
 
 
 def drawn(rows, seed=0, unknown=0.02, flagged=0.1, positive=0.6, sure=0.7):
@@ -40,6 +49,20 @@ def test_each_measure_finds_its_own_change():
     assert measures(drawn(2000, 1, sure=0.4), usual) == [Measure.CONFIDENCE]
     reworded = usual.model_copy(update={"word_counts": usual.word_counts[::-1]})
     assert measures(reworded, usual) == [Measure.WORDING]
+
+
+def test_the_summary_says_what_moved_and_which_way():
+    usual = drawn(2000).model_copy(update={"language_shares": {"en": 0.98}})
+    day = drawn(2000, positive=0.9, sure=0.3).model_copy(
+        update={"language_shares": {"en": 0.6, "de": 0.4}}
+    )
+    summary = describe(find_shifts(day, pool([usual, drawn(2000)]), Reference.USUAL_DAYS))
+    assert re.fullmatch(
+        r"Against the source's usual days, reviews labelled negative fell from \d\d% to \d+%; "
+        r"reviews with a confidence of 0.95 or more fell from \d\d% to \d\d%; "
+        r"reviews in German rose from 0% to 40%\.",
+        summary,
+    )
 
 
 def test_fewer_unknown_words_or_flags_are_no_cause_for_a_warning():

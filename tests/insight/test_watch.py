@@ -15,6 +15,7 @@ from siftwell.store.insight.drift import shifted_sources, unmeasured_days
 from siftwell.store.jobs.tables import jobs
 from siftwell.store.webhooks import Event, save_webhook
 from tests.support.rig import review_table
+from tests.support.stand_ins.scorer import probability
 
 HOTEL = ["room", "bed", "staff", "pool", "clean", "view", "lobby", "towel"]
 FILM = ["plot", "actor", "scene", "script", "camera", "ending", "cast", "sequel"]
@@ -100,6 +101,35 @@ def test_a_far_domain_shifts_though_every_word_is_known(shop):
     assert shop.states() == ["steady", "shifted", "steady"]
     assert [shift.measure for shift in shop.days()[1].shifts] == ["wording"]
     assert shop.rig.database.fetch(shifted_sources) == {"shop": False}
+
+
+def test_a_shift_names_its_label_and_phrases_which_erasure_takes_away(
+    shop_on_each_database, siftwell
+):
+    shop = shop_on_each_database
+    for days_ago, words, chance in ((1, HOTEL, range(60, 100)), (0, FILM, range(40))):
+        texts = (text for text in shop.texts(words, 400) if int(100 * probability(text)) in chance)
+        shop.send(list(texts)[:60], days_ago)
+    today = shop.days()[-1]
+    assert "reviews labelled negative rose from 0% to 100%" in today.summary
+    assert today.phrases and all(set(each.word.split()) <= set(FILM) for each in today.phrases)
+    assert f"New phrases: {today.phrases[0].word}" in siftwell("report").stdout
+    siftwell("erase", "--source", "shop", *(f"r{number}" for number in range(60)))
+    assert shop.days()[-1].phrases == []
+
+
+def test_a_second_model_does_not_clear_the_warning(shop):
+    shop.send_days(HOTEL, FILM)
+    other = shop.rig.make_model({"classes": ["bad", "good"]})
+    shop.send(shop.texts(HOTEL), model=other)
+    assert sorted(shop.states()) == ["shifted", "steady", "steady"]
+    assert shop.rig.database.fetch(shifted_sources) == {"shop": True}
+
+
+def test_a_small_day_can_shift_but_is_never_steady(shop):
+    for days_ago, words in ((2, HOTEL), (1, HOTEL), (0, FILM)):
+        shop.send(shop.texts(words, 30), days_ago)
+    assert shop.states() == ["too_few", "too_few", "shifted"]
 
 
 def test_a_source_unlike_the_baseline_warns_once_and_becomes_usual(shop):

@@ -2,9 +2,14 @@
 
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import urlencode
 
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from pydantic import BaseModel, model_validator
+
+from siftwell.api.errors import ApiError
+from siftwell.records import storable
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -20,9 +25,25 @@ HEADERS = {
 _UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
 
 
-def age(moment: str) -> str:
-    """How long ago an ISO time was, in its largest whole unit."""
-    seconds = (datetime.now(UTC) - datetime.fromisoformat(moment)).total_seconds()
+class FormFields(BaseModel):
+    """The fields of a form of filters, in which a blank one is not set."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in given.items() if value != ""}
+
+
+def address(page_name: str, **query: object) -> str:
+    """A link to one of the pages, with the values that are not None."""
+    given = {name: value for name, value in query.items() if value is not None}
+    return f"{page_name}?{urlencode(given)}" if given else page_name
+
+
+def age(moment: str | datetime) -> str:
+    """How far a time is from now, in its largest whole unit."""
+    moment = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+    seconds = abs((datetime.now(UTC) - moment).total_seconds())
     for unit, length in _UNITS:
         if (count := int(seconds // length)) > 0:
             return f"{count} {unit}{'s' * (count > 1)}"
@@ -37,6 +58,7 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters.update(age=age, grouped="{:,}".format, percent="{:.1%}".format)
+_templates.globals.update(address=address)
 
 
 def render(template: str, **values: Any) -> str:
@@ -45,3 +67,8 @@ def render(template: str, **values: Any) -> str:
 
 def page(html: str, status: int = 200) -> HTMLResponse:
     return HTMLResponse(html, status, HEADERS)
+
+
+def failure_page(error: ApiError) -> HTMLResponse:
+    html = render("failure.html", status=error.status_code, error=error)
+    return page(storable(html), error.status_code)

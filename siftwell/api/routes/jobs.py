@@ -20,7 +20,7 @@ from siftwell.api.uploads import UPLOAD_BODY, Upload
 from siftwell.errors import ConflictError, InputError, NotFoundError
 from siftwell.files import ReadOptions, read_reviews
 from siftwell.logs import about
-from siftwell.scheduler.control import cancel_job, get_job, job_status, recent_statuses, retry_job
+from siftwell.scheduler.control import cancel_job, get_job, job_status, retry_job
 from siftwell.scheduler.payload import (
     JobOptions,
     Payload,
@@ -32,6 +32,7 @@ from siftwell.scheduler.submit import JobRequest, submit_job
 from siftwell.service import Service
 from siftwell.store.access.tokens import Caller, Role
 from siftwell.store.jobs.jobs import Job, reached_by_key
+from siftwell.store.jobs.listing import JobFilter, ShownState, list_statuses
 from siftwell.store.jobs.refusals import refusal_of_key
 from siftwell.store.jobs.results import read_page, stream_results
 from siftwell.store.jobs.status import Status
@@ -186,11 +187,15 @@ def list_jobs(
     service: TheService,
     caller: Submitter,
     key: str | None = None,
+    source: str | None = None,
+    state: ShownState | None = None,
+    before: Annotated[str | None, Query(description="The last job of the page before.")] = None,
     limit: Annotated[int, Query(ge=1, le=200)] = 20,
 ) -> JobList:
     """The latest jobs, newest first, or the one with a key."""
     if key is None:
-        return JobList(recent_statuses(service, limit, caller.reach))
+        wanted = JobFilter(source, state, before=before)
+        return JobList(service.database.fetch(list_statuses, wanted, limit, caller.reach))
     job = service.database.fetch(reached_by_key, key, caller.reach)
     return JobList([job_status(service, job)] if job else [])
 

@@ -5,15 +5,20 @@ A shift is a difference that still exceeds its limit once the noise of sampling 
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import TypeVar
 
 import numpy as np
 
-from siftwell.insight.drift.profiles import WORD_BINS, Profile
+from siftwell.insight.drift.profiles import OTHER_LANGUAGE, WORD_BINS, Profile
 from siftwell.models.manifest import Baseline
 
+Day = TypeVar("Day")
+
 FEWEST_REVIEWS = 20
+# With fewer, only a gross shift can show, so that finding none says little.
+FEWEST_FOR_STEADY = 50
 USUAL_DAYS = 7
 
 
@@ -21,6 +26,7 @@ class Measure(StrEnum):
     UNKNOWN_RATE = "unknown_rate"
     FLAGGED_SHARE = "flagged_share"
     LABELS = "labels"
+    LANGUAGES = "languages"
     CONFIDENCE = "confidence"
     WORDING = "wording"
 
@@ -35,18 +41,30 @@ LIMITS = {
     Measure.UNKNOWN_RATE: 0.03,
     Measure.FLAGGED_SHARE: 0.10,
     Measure.LABELS: 0.20,
+    Measure.LANGUAGES: 0.10,
     Measure.CONFIDENCE: 0.20,
     Measure.WORDING: 0.02,
 }
 # Every single domain differs from a baseline of mixed ones, so only a gross difference counts.
 BASELINE_LIMITS = {Measure.UNKNOWN_RATE: 0.10, Measure.FLAGGED_SHARE: 0.25}
 
-_PHRASES = {
-    Measure.UNKNOWN_RATE: "the unknown-token rate is up {:.0f} points",
-    Measure.FLAGGED_SHARE: "the share flagged is up {:.0f} points",
-    Measure.LABELS: "a label's share has moved {:.0f} points",
-    Measure.CONFIDENCE: "confidence has moved in {:.0f}% of reviews",
-    Measure.WORDING: "the wording has changed",
+_LANGUAGE_NAMES = {
+    "ar": "Arabic",
+    "de": "German",
+    "en": "English",
+    "es": "Spanish",
+    "fr": "French",
+    "id": "Indonesian",
+    "it": "Italian",
+    "ja": "Japanese",
+    "ko": "Korean",
+    "nl": "Dutch",
+    "pl": "Polish",
+    "pt": "Portuguese",
+    "ru": "Russian",
+    "tr": "Turkish",
+    "zh": "Chinese",
+    OTHER_LANGUAGE: "languages that Siftwell does not read",
 }
 _REFERENCE_NAMES = {
     Reference.BASELINE: "the model's baseline",
@@ -60,26 +78,34 @@ class Shift:
     measure: Measure
     against: Reference
     difference: float
+    # The label or language that moved most, and its share then and now. For confidence, the share
+    # of reviews at or above the `subject`.
+    subject: str | None = None
+    before: float | None = None
+    now: float | None = None
 
 
 @dataclass(frozen=True)
 class Difference:
     size: float
     noise: float
+    subject: str | None = None
+    before: float | None = None
+    now: float | None = None
 
 
-def usual_days(history: Iterable[tuple[Profile, bool]]) -> list[Profile]:
-    """From (profile, was shifted) pairs, oldest first, the days that the next is compared with.
+def usual_days(history: Iterable[tuple[Day, bool]]) -> list[Day]:
+    """From (day, was shifted) pairs, oldest first, the days that the next is compared with.
 
     Shifted days stay out, so that one bad day does not make the good ones after it look odd,
     until so many come in a row that they are how the source now is.
     """
-    usual: list[Profile] = []
-    run: list[Profile] = []
-    for profile, shifted in history:
-        run = [*run, profile] if shifted else []
+    usual: list[Day] = []
+    run: list[Day] = []
+    for day, shifted in history:
+        run = [*run, day] if shifted else []
         if not shifted:
-            usual.append(profile)
+            usual.append(day)
         elif len(run) == USUAL_DAYS:
             usual, run = run, []
     return usual[-USUAL_DAYS:]
@@ -90,10 +116,20 @@ def find_shifts(profile: Profile, reference: Baseline, against: Reference) -> li
         return []
     limits = BASELINE_LIMITS if against == Reference.BASELINE else LIMITS
     return [
-        Shift(measure, against, round(difference.size, 4))
-        for measure, difference in differences(profile, reference).items()
-        if measure in limits and difference.size - difference.noise > limits[measure]
+        Shift(measure, against, round(found.size, 4), found.subject, found.before, found.now)
+        for measure, found in differences(profile, reference).items()
+        if measure in limits and found.size - found.noise > limits[measure]
     ]
+
+
+def is_enough(profile: Profile, usual: Profile | None) -> bool:
+    """Whether a day with no shift is steady, rather than too small to tell."""
+    if profile.rows < FEWEST_FOR_STEADY:
+        return False
+    if usual is None:
+        return True
+    labels = differences(profile, usual)[Measure.LABELS]
+    return labels.size <= LIMITS[Measure.LABELS] or labels.noise <= LIMITS[Measure.LABELS] / 2
 
 
 def differences(profile: Profile, reference: Baseline) -> Mapping[Measure, Difference]:
@@ -101,35 +137,65 @@ def differences(profile: Profile, reference: Baseline) -> Mapping[Measure, Diffe
         # Two standard errors. Reviews are what is counted, since a review's tokens go together.
         middle = min((share + before) / 2, 1)
         variance = middle * (1 - middle) * (1 / profile.rows + 1 / reference.rows)
-        return Difference(share - before, 2 * math.sqrt(variance))
+        noise = 2 * math.sqrt(variance)
+        return Difference(share - before, noise, None, round(before, 4), round(share, 4))
 
-    def widest_gap(pairs: Iterable[tuple[float, float]]) -> Difference:
-        return max((rise(max(pair), min(pair)) for pair in pairs), key=lambda gap: gap.size)
+    def moves(shares: Mapping[str, float], before: Mapping[str, float]) -> list[Difference]:
+        return [
+            replace(rise(share, before.get(name, 0)), subject=name)
+            for name, share in shares.items()
+        ]
 
-    cumulative = np.cumsum([profile.confidence_shares, reference.confidence_shares], axis=1)
+    def widest(found: Iterable[Difference]) -> Difference:
+        # Of two labels, one rises as far as the other falls, and the first is the one to name.
+        most = max(found, key=lambda move: round(abs(move.size), 3))
+        return replace(most, size=abs(most.size))
+
     found = {
         Measure.UNKNOWN_RATE: rise(profile.unknown_rate, reference.unknown_rate),
         Measure.FLAGGED_SHARE: rise(profile.flagged_share, reference.flagged_share),
-        Measure.LABELS: widest_gap(
-            (share, reference.label_shares.get(label, 0))
-            for label, share in profile.label_shares.items()
-        ),
-        Measure.CONFIDENCE: widest_gap(cumulative.T.tolist()),
+        Measure.LABELS: widest(moves(profile.label_shares, reference.label_shares)),
+        Measure.CONFIDENCE: widest(moves(_at_least(profile), _at_least(reference))),
     }
+    if isinstance(reference, Profile) and profile.language_shares and reference.language_shares:
+        languages = moves(profile.language_shares, reference.language_shares)
+        found[Measure.LANGUAGES] = max(languages, key=lambda move: move.size)
     if isinstance(reference, Profile) and any(profile.word_counts) and any(reference.word_counts):
         found[Measure.WORDING] = _wording(profile, reference)
     return found
 
 
 def describe(shifts: Iterable[Shift]) -> str:
-    phrases: dict[Reference, list[str]] = {}
+    clauses: dict[Reference, list[str]] = {}
     for shift in shifts:
-        phrase = _PHRASES[shift.measure].format(100 * shift.difference)
-        phrases.setdefault(shift.against, []).append(phrase)
+        clauses.setdefault(shift.against, []).append(_clause(shift))
     return " ".join(
         f"Against {_REFERENCE_NAMES[against]}, {'; '.join(found)}."
-        for against, found in phrases.items()
+        for against, found in clauses.items()
     )
+
+
+def _clause(shift: Shift) -> str:
+    if shift.measure == Measure.WORDING:
+        return "the wording has changed"
+    if shift.before is None or shift.now is None:  # All that a day stored by 0.2.0 tells.
+        points = f"{100 * shift.difference:.0f} points"
+        return f"the measure of {shift.measure.replace('_', ' ')} has moved {points}"
+    what = {
+        Measure.UNKNOWN_RATE: "unknown tokens",
+        Measure.FLAGGED_SHARE: "flagged reviews",
+        Measure.LABELS: f"reviews labelled {shift.subject}",
+        Measure.LANGUAGES: f"reviews in {_LANGUAGE_NAMES.get(shift.subject or '', shift.subject)}",
+        Measure.CONFIDENCE: f"reviews with a confidence of {shift.subject} or more",
+    }[shift.measure]
+    way = "rose" if shift.now > shift.before else "fell"
+    return f"{what} {way} from {shift.before:.0%} to {shift.now:.0%}"
+
+
+def _at_least(figures: Baseline) -> dict[str, float]:
+    """By the lower edge of each bin of confidence, the share of reviews at or above it."""
+    shares = figures.confidence_shares
+    return {f"{at / len(shares):g}": sum(shares[at:]) for at in range(len(shares))}
 
 
 def _wording(profile: Profile, reference: Profile) -> Difference:

@@ -1,10 +1,11 @@
 """The duty that measures each source's days, and warns of a shift once."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cache, partial
 from typing import TYPE_CHECKING
+
+import pyarrow as pa
 
 from siftwell.errors import BundleError
 from siftwell.insight.drift.profiles import Profile, pool
@@ -15,12 +16,13 @@ from siftwell.insight.drift.shifts import (
     Shift,
     describe,
     find_shifts,
+    is_enough,
     usual_days,
 )
 from siftwell.models.bundle import parse_bundle
 from siftwell.store.database import Database
 from siftwell.store.insight import drift
-from siftwell.store.insight.drift import DayState, Findings, SourceDay
+from siftwell.store.insight.drift import DayState, Findings, SourceDay, WordPlace
 from siftwell.store.registry import read_bundle_files
 from siftwell.store.webhooks import Event, queue_event
 
@@ -54,19 +56,29 @@ def _load_reader(database: Database, model: str) -> "SampleReader":
 def _measure(database: Database, reader: "SampleReader", day: SourceDay) -> None:
     reviews, sample = database.fetch(drift.sample_day, day, SAMPLE_SIZE)
     profile, words = reader.read(sample)
-    earlier = database.fetch(drift.earlier_findings, day, _HISTORY_DAYS)
-    shifts = _judge(database, reader, day, profile, earlier)
-    state = DayState.SHIFTED if shifts else DayState.STEADY
+    earlier = database.fetch(drift.earlier_days, day, FEWEST_REVIEWS, _HISTORY_DAYS)
+    usual = usual_days((past, bool(past.findings.shifts)) for past in earlier)
+    pooled = pool([_profile_of(past.findings) for past in usual]) if usual else None
+    if pooled:
+        shifts = find_shifts(profile, pooled, Reference.USUAL_DAYS)
+        if shifts:
+            words += _phrases(
+                sample, database.fetch(drift.sample_day, usual[-1].day, SAMPLE_SIZE)[1]
+            )
+    else:
+        shifts, phrases = _judge_new(database, reader, day, profile, is_first_day=not earlier)
+        words += phrases
+    calm = DayState.STEADY if is_enough(profile, pooled) else DayState.TOO_FEW
     baseline = reader.manifest.baseline
     findings = Findings(
         reviews=reviews,
-        state=state if profile.rows >= FEWEST_REVIEWS else DayState.TOO_FEW,
+        state=DayState.SHIFTED if shifts else calm,
         profile=profile.model_dump(exclude={"word_counts"}),
         word_counts=profile.word_counts,
         baseline=baseline.model_dump() if baseline else None,
         shifts=[asdict(shift) for shift in shifts],
     )
-    is_news = bool(shifts) and not (earlier and earlier[-1].state == DayState.SHIFTED)
+    is_news = bool(shifts) and not (earlier and earlier[-1].findings.state == DayState.SHIFTED)
     with database.write() as connection:
         day_id = drift.save_day(connection, day, findings, words)
         if not (is_news and drift.mark_warned(connection, day_id)):
@@ -77,26 +89,33 @@ def _measure(database: Database, reader: "SampleReader", day: SourceDay) -> None
     _log.warning("Drift in %s on %s. %s", day.source or "(no source)", day.day, describe(shifts))
 
 
-def _judge(
+def _judge_new(
     database: Database,
     reader: "SampleReader",
     day: SourceDay,
     profile: Profile,
-    earlier: Sequence[Findings],
-) -> list[Shift]:
-    usual = usual_days(
-        (Profile(**past.profile, word_counts=tuple(past.word_counts)), bool(past.shifts))
-        for past in earlier
-    )
-    if usual:
-        return find_shifts(profile, pool(usual), Reference.USUAL_DAYS)
+    *,
+    is_first_day: bool,
+) -> tuple[list[Shift], list[WordPlace]]:
+    """The shifts and new phrases of a source that has no usual days yet."""
     baseline = reader.manifest.baseline
     shifts = find_shifts(profile, baseline, Reference.BASELINE) if baseline else []
-    if shifts or earlier or day.jobs == 1:
-        return shifts
+    if not is_first_day or day.jobs == 1:
+        return shifts, []
     # On a source's first day, its first job is all that is known of it.
     first, later = (
-        reader.read(database.fetch(drift.sample_day, day, SAMPLE_SIZE, first_job=is_first)[1])[0]
+        database.fetch(drift.sample_day, day, SAMPLE_SIZE, first_job=is_first)[1]
         for is_first in (True, False)
     )
-    return find_shifts(later, first, Reference.FIRST_JOB)
+    shifts += find_shifts(reader.read(later)[0], reader.read(first)[0], Reference.FIRST_JOB)
+    return shifts, _phrases(later, first) if shifts else []
+
+
+def _phrases(sample: pa.Table, usual: pa.Table) -> list[WordPlace]:
+    from siftwell.insight.drift.reading import new_phrases
+
+    return new_phrases(sample, usual)
+
+
+def _profile_of(findings: Findings) -> Profile:
+    return Profile(**findings.profile, word_counts=tuple(findings.word_counts))

@@ -10,6 +10,7 @@ import pyarrow as pa
 from nltk.metrics import BigramAssocMeasures
 from numpy.typing import NDArray
 
+from siftwell.insight.phrases import spelt
 from siftwell.insight.phrases.runs import FEWEST_REVIEWS, WORD_SIZE, Runs, find_runs
 
 # The log-likelihood ratio that chance passes once in a thousand times.
@@ -108,8 +109,3 @@ def _described(runs: Runs, run: int, texts: pa.Array, reviews: int, elsewhere: i
     ((phrase, _),) = Counter(spellings.values()).most_common(1)
     best = sorted(places, key=lambda text: (spellings[text] != phrase, len(text)))
     return Contrast(phrase, reviews, elsewhere, [places[text] for text in best[:_PLACES]])
-
-
-def spelt(characters: str) -> str:
-    """A phrase as it is shown, from the characters that it takes up in a review."""
-    return " ".join(characters.replace("İ", "i").lower().split())

@@ -66,6 +66,8 @@ drift_words = Table(
     Column("position", BigInteger, nullable=False),
     Column("start", Integer, nullable=False),
     Column("length", Integer, nullable=False),
+    # A phrase that set a shifted day apart, rather than an unknown word.
+    Column("is_phrase", Boolean, nullable=False, server_default=false()),
 )
 
 
@@ -115,6 +117,13 @@ class WordPlace:
     position: int
     start: int
     length: int
+    is_phrase: bool
+
+
+@dataclass(frozen=True)
+class PastDay:
+    day: SourceDay
+    findings: Findings
 
 
 def unmeasured_days(connection: Connection) -> list[SourceDay]:
@@ -182,16 +191,18 @@ def sample_day(
     return total, in_order.filter(in_order["text"].is_valid())
 
 
-def earlier_findings(connection: Connection, day: SourceDay, limit: int) -> list[Findings]:
-    """The latest days before this one that had enough reviews to judge, oldest first."""
+def earlier_days(connection: Connection, day: SourceDay, fewest: int, limit: int) -> list[PastDay]:
+    """The latest days before this one that had at least so many reviews, oldest first."""
+    names = [field.name for kind in (SourceDay, Findings) for field in fields(kind)]
     query = (
-        select(*(drift_days.c[field.name] for field in fields(Findings)))
+        select(*(drift_days.c[name] for name in names))
         .filter_by(source=day.source, model=day.model)
-        .where(drift_days.c.day < day.day, drift_days.c.state != DayState.TOO_FEW)
+        .where(drift_days.c.day < day.day, drift_days.c.profile["rows"].as_integer() >= fewest)
         .order_by(drift_days.c.day.desc())
         .limit(limit)
     )
-    return [Findings(*row) for row in reversed(connection.execute(query).all())]
+    split, rows = len(fields(SourceDay)), reversed(connection.execute(query).all())
+    return [PastDay(SourceDay(*row[:split]), Findings(*row[split:])) for row in rows]
 
 
 def save_day(
@@ -224,7 +235,7 @@ def recent_sources(connection: Connection, days: int) -> Sequence[str]:
 
 
 def recent_days(connection: Connection, days: int, sources: list[str]) -> list[dict[str, Any]]:
-    """Findings, newest first, each with its `unknown_words` as they now read."""
+    """Findings, newest first, each with its `unknown_words` and `phrases` as they now read."""
     wanted = _within(connection, days) & is_among(connection, drift_days.c.source, sources)
     shown = ("id", "source", "model", "day", "reviews", "state", "profile", "baseline", "shifts")
     query = (
@@ -232,7 +243,10 @@ def recent_days(connection: Connection, days: int, sources: list[str]) -> list[d
         .where(wanted)
         .order_by(drift_days.c.day.desc(), drift_days.c.last_ended_at.desc())
     )
-    found = {row.id: {**row._asdict(), "unknown_words": []} for row in connection.execute(query)}
+    found = {
+        row.id: {**row._asdict(), "unknown_words": [], "phrases": []}
+        for row in connection.execute(query)
+    }
 
     spelling = select(
         func.substr(reviews.c.text, drift_words.c.start + 1, drift_words.c.length)
@@ -241,25 +255,30 @@ def recent_days(connection: Connection, days: int, sources: list[str]) -> list[d
         reviews.c.position == drift_words.c.position,
     )
     words = (
-        select(drift_words.c.day_id, spelling.scalar_subquery(), drift_words.c.reviews)
+        select(*drift_words.c["day_id", "is_phrase", "reviews"], spelling.scalar_subquery())
         .join(drift_days)
         .where(wanted)
         .order_by(drift_words.c.rank)
     )
-    for day_id, word, count in connection.execute(words):
+    for day_id, is_phrase, count, word in connection.execute(words):
         if word and day_id in found:
-            found[day_id]["unknown_words"].append((word, count))
+            found[day_id]["phrases" if is_phrase else "unknown_words"].append((word, count))
     return list(found.values())
 
 
 def shifted_sources(connection: Connection) -> dict[str, bool]:
-    """For each source that is sending reviews, whether its latest judged day is shifted."""
+    """For each source that is sending reviews, whether any model's latest judged day is shifted.
+
+    A model's first day has little to be compared with, so it cannot clear another's warning.
+    """
     query = (
-        select(drift_days.c.source, drift_days.c.state)
+        select(*drift_days.c["source", "model", "state"])
         .where(_within(connection, _CURRENT_DAYS), drift_days.c.state != DayState.TOO_FEW)
-        .order_by(drift_days.c.day, drift_days.c.last_ended_at)
+        .order_by(drift_days.c.day)
     )
-    return {source: state == DayState.SHIFTED for source, state in connection.execute(query)}
+    latest = {(source, model): state for source, model, state in connection.execute(query)}
+    shifted = {source for (source, _), state in latest.items() if state == DayState.SHIFTED}
+    return {source: source in shifted for source, _ in latest}
 
 
 def _jobs_of(day: SourceDay) -> ColumnElement[bool]:

@@ -88,15 +88,13 @@ def job_of_batch(connection: Connection, batch_id: int) -> Job | None:
     return _job_where(connection, jobs.c.number == owner.scalar_subquery())
 
 
-def recent_jobs(connection: Connection, limit: int, reach: Reach = EVERYWHERE) -> list[Job]:
-    query = select(*_JOB_COLUMNS).where(reach.over_jobs()).order_by(jobs.c.number.desc())
-    return [Job(*row) for row in connection.execute(query.limit(limit))]
-
-
-def unfinished_jobs(connection: Connection, limit: int, reach: Reach = EVERYWHERE) -> list[Job]:
-    """The oldest first."""
-    unfinished = select(*_JOB_COLUMNS).where(jobs.c.state.in_([JobState.LOADING, JobState.OPEN]))
-    query = unfinished.where(reach.over_jobs()).order_by(jobs.c.number).limit(limit)
+def jobs_where(
+    connection: Connection,
+    conditions: Sequence[ColumnElement[bool]],
+    order: ColumnElement[Any],
+    limit: int,
+) -> list[Job]:
+    query = select(*_JOB_COLUMNS).where(*conditions).order_by(order).limit(limit)
     return [Job(*row) for row in connection.execute(query)]
 
 

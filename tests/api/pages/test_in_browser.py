@@ -120,3 +120,23 @@ def test_the_overview_follows_jobs_the_queue_and_drift(site, visit):
     page.clock.run_for(5000)
     expect(page.locator("#to-review")).to_have_text("21")
     expect(page.locator(".words")).to_be_hidden()
+
+
+def test_the_overview_says_when_it_stands_still(site, visit):
+    site.flag(reviews(2))
+    page = visit(viewport={"width": 360, "height": 400})
+    page.clock.install()
+    page.goto(f"{site.url}/overview")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.locator(".jobs code").select_text()
+    site.flag(["one more"])
+    page.clock.run_for(5000)
+    expect(page.get_by_text("Updates are paused")).to_be_in_viewport()
+    expect(page.locator("#to-review")).to_have_text("2")
+    page.get_by_role("button", name="Resume").click()
+    expect(page.locator("#to-review")).to_have_text("3")
+
+    page.locator("#to-docs").scroll_into_view_if_needed()
+    page.context.set_offline(True)
+    page.clock.run_for(5000)
+    expect(page.get_by_text("Siftwell does not answer")).to_be_in_viewport(ratio=1)

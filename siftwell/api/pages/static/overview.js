@@ -1,42 +1,52 @@
-// Keeps the overview current, without disturbing what the reader has opened or is pointing at.
+// Keeps a page's live part current, without disturbing what the reader has opened or is pointing at.
+
+import { fetchPage } from "./fetching.js";
 
 const REFRESH_MS = 5000;
 
-let shown = document.querySelector("main").cloneNode(true);
+const [stale, paused] = ["stale", "paused"].map((id) => document.getElementById(id));
+let shown = document.getElementById("live").cloneNode(true);
+let heardAt = new Date();
+let held = null; // A newer version, kept back while text is selected.
 
-// Unlike fetch, this parses the page itself, so no script of ours ever turns a string into markup.
-function fetchPage() {
-  return new Promise((resolve) => {
-    const request = new XMLHttpRequest();
-    request.open("GET", location.href);
-    request.responseType = "document";
-    request.timeout = 6 * REFRESH_MS;
-    request.onloadend = () => resolve(request.status === 200 ? request.response : null);
-    request.send();
-  });
-}
-
-function replaceMain(fresh) {
-  const main = document.querySelector("main");
+function replaceLive(fresh) {
+  const live = document.getElementById("live");
   const focused = document.activeElement.id;
-  const states = [...main.querySelectorAll("details, .scrolls")].map(
+  const states = [...live.querySelectorAll("details, .scrolls")].map(
     ({ id, open, scrollLeft }) => ({ id, open, scrollLeft }),
   );
-  main.replaceWith(fresh);
+  shown = fresh.cloneNode(true);
+  live.replaceWith(fresh);
   for (const { id, ...state } of states) Object.assign(document.getElementById(id) ?? {}, state);
   document.getElementById(focused)?.focus({ preventScroll: true });
 }
 
-async function refresh() {
-  const page = await fetchPage();
-  document.getElementById("stale").hidden = Boolean(page);
-  if (!page) return;
-  const fresh = page.querySelector("main.overview");
-  if (!fresh) return location.assign("sign-in");
-  if (fresh.isEqualNode(shown) || !getSelection().isCollapsed) return;
-  shown = fresh.cloneNode(true);
-  replaceMain(fresh);
+function showHeld() {
+  if (held && getSelection().isCollapsed) {
+    replaceLive(held);
+    held = null;
+  }
+  paused.hidden = !held;
 }
+
+async function refresh() {
+  const { status, page } = await fetchPage(location.href);
+  stale.hidden = status === 200;
+  if (!stale.hidden) {
+    const cause = status === 503 ? "The database cannot be reached" : "Siftwell does not answer";
+    stale.textContent = `${cause}. These figures are from ${heardAt.toLocaleTimeString()}.`;
+    return;
+  }
+  heardAt = new Date();
+  const fresh = page.getElementById("live");
+  if (!fresh) return location.reload(); // Signed out.
+  held = fresh.isEqualNode(shown) ? null : fresh;
+  showHeld();
+}
+
+// Not at once: a click also ends a selection, and must still find its link there.
+document.addEventListener("click", () => setTimeout(showHeld));
+document.getElementById("resume").addEventListener("click", () => getSelection().removeAllRanges());
 
 for (;;) {
   await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
