@@ -9,8 +9,8 @@ from siftwell.models.manifest import Checkpoint
 
 Point = tuple[float, float]
 
-# The plot's edges, in a drawing of 480 by 300.
-LEFT, RIGHT, TOP, BOTTOM = 58, 464, 12, 254
+# The plot's edges, in a drawing of 480 by 290. The margins hold a phone's larger numbers.
+LEFT, RIGHT, TOP, BOTTOM = 64, 452, 14, 258
 _MOST_STEPS = 5
 
 

@@ -26,7 +26,7 @@ def evaluation_lines(evaluation: Evaluation) -> list[str]:
         *([tables.baseline_table(evaluation.baselines)] if evaluation.baselines else []),
     ]
     return [
-        f"Model {evaluation.model} on {tables.counted(figures.rows)}",
+        f"Model {evaluation.title} on {tables.counted(figures.rows)}",
         *figure_lines(figures),
         *(line for table in shown for line in table_lines(table)),
         *suite_lines(evaluation.suite),

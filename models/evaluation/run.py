@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Evaluation:
     model: str
+    title: str  # the model's name with its hash
     files: list[str]
     left_out: int  # rows with no label, no text or too long a text
     unknown_aspects: list[str]  # in the files and not in the model, so their rows are left out too
@@ -41,6 +42,7 @@ def evaluate(
     scorer: "Scorer",
     files: Sequence[LabelledFile],
     *,
+    title: str | None = None,
     threshold: float | None = None,
     extra_cases: Sequence[Case] = (),
     baselines: bool = True,
@@ -54,6 +56,7 @@ def evaluate(
     predictions = predict(scorer, examples, threshold)
     return Evaluation(
         model=scorer.bundle.hash,
+        title=title or scorer.bundle.hash,
         files=[file.name for file in files],
         left_out=left_out,
         unknown_aspects=unknown_aspects,

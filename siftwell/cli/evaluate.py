@@ -16,6 +16,7 @@ from siftwell.models.evaluation.report import check_report_path, write_report
 from siftwell.models.evaluation.suite import judges_sentiment
 from siftwell.models.evaluation.tables import left_out_notes
 from siftwell.registry.lookup import open_bundle
+from siftwell.registry.naming import title_of
 
 
 @click.command()
@@ -70,6 +71,7 @@ def evaluate(
     evaluation = run.evaluate(
         Scorer(bundle, device),
         labelled,
+        title=title_of(bundle.hash, model),
         threshold=threshold,
         extra_cases=extra_cases,
         baselines=not no_baselines,
