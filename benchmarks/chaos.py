@@ -1,9 +1,11 @@
 """Random faults over a large load, with the promise checked in SQL after each.
 
-python -m benchmarks.chaos
+python -m benchmarks.chaos [--real-scorer]
 
 Launchers, Celery workers, Redis and PostgreSQL are real. To fit in minutes on one core, reviews are
 short, leases last 1.5 s, and the scorer is the tests' stand-in, whose scores are known beforehand.
+With --real-scorer, workers run the default model, and each stored probability must be the one that
+this process got for the same review.
 """
 
 import logging
@@ -14,13 +16,14 @@ from pathlib import Path
 
 import click
 
+import siftwell
 from benchmarks.rigs import throwaway_service
 from siftwell.scheduler.batching import ROW_BYTES
-from tests.support.cluster import HASTY_SETTINGS, Cluster
+from tests.support.cluster import HASTY_SETTINGS, WORDS_IN_A_REVIEW, Cluster
 from tests.support.faults import FAULTS
 
 BATCHES_PER_FAULT = 10
-REVIEW_BYTES = len("review 123456")
+REVIEW_BYTES = WORDS_IN_A_REVIEW * len("good ") + len("123456")
 
 
 def report(cluster: Cluster, struck: Counter[str]) -> None:
@@ -42,13 +45,15 @@ def report(cluster: Cluster, struck: Counter[str]) -> None:
 @click.option("--rows", default=1_000_000)
 @click.option("--seed", default=0, help="Picks the faults; timing decides where they land.")
 @click.option("--log", type=click.Path(path_type=Path), help="Keep the workers' log here.")
-def main(faults: int, rows: int, seed: int, log: Path | None) -> None:
+@click.option("--real-scorer", is_flag=True, help="Score with the default model.")
+def main(faults: int, rows: int, seed: int, log: Path | None, real_scorer: bool) -> None:
     logging.getLogger("siftwell").setLevel(logging.ERROR)  # Outages are the point, not news.
     rows_per_fault = max(rows // faults, 10 * BATCHES_PER_FAULT)
     batch_bytes = rows_per_fault * (REVIEW_BYTES + ROW_BYTES) // BATCHES_PER_FAULT
     start, struck = time.monotonic(), Counter[str]()
     with throwaway_service(**HASTY_SETTINGS, batch_bytes=batch_bytes) as service:
-        cluster = Cluster(*service, rows_per_fault=rows_per_fault, seed=seed)
+        scorer = siftwell.load("default", device="cpu") if real_scorer else None
+        cluster = Cluster(*service, rows_per_fault=rows_per_fault, seed=seed, real_scorer=scorer)
         try:
             for fault in cluster.random.choices(list(FAULTS), list(FAULTS.values()), k=faults):
                 struck[name := fault.__name__.replace("_", " ")] += 1

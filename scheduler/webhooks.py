@@ -5,6 +5,7 @@ import hmac
 import logging
 import random
 import secrets
+import ssl
 import time
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
@@ -77,9 +78,17 @@ def _unsealed(settings: Settings, webhook: Webhook) -> _Target | None:
     return _Target(webhook.id, url, secret)
 
 
+@cache
+def _trust() -> ssl.SSLContext:
+    """Made once: each holds every authority's certificate, until a rare collection frees it."""
+    return httpx.create_ssl_context()
+
+
 async def _serve_all(service: Service, targets: Sequence[_Target]) -> None:
     unlimited = httpx.Limits(max_connections=None)
-    async with httpx.AsyncClient(follow_redirects=False, timeout=None, limits=unlimited) as client:
+    async with httpx.AsyncClient(
+        verify=_trust(), follow_redirects=False, timeout=None, limits=unlimited
+    ) as client:
         await asyncio.gather(*(_serve(service, client, target) for target in targets))
 
 

@@ -1,4 +1,5 @@
 import json
+import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
@@ -37,6 +38,18 @@ def test_the_signature_is_that_of_the_standards_own_example():
         )
         == "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="
     )
+
+
+def test_rounds_of_delivery_share_one_store_of_certificates(make_rig, monkeypatch):
+    """Each store takes about a megabyte, which only a rare collection would free."""
+    rig = make_rig()
+    with receiving() as receiver:
+        webhooks.add_webhook(rig.service, receiver.url, [])
+        for _ in range(3):
+            warn(rig)
+            deliver_webhooks(rig.service)
+            monkeypatch.setattr(ssl.SSLContext, "__new__", None)
+    assert len(receiver.requests) == 3
 
 
 def test_an_ended_job_is_sent_signed_to_those_who_want_it(rig, siftwell):

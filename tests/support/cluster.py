@@ -3,24 +3,28 @@
 import json
 import random
 import time
-import zlib
 from contextlib import contextmanager, suppress
 
+from celery import Celery
 from sqlalchemy import text
 
 from siftwell.errors import ConflictError, UnavailableError
+from siftwell.models.bundle import read_bundle
 from tests.support.rig import review_table
 from tests.support.servers import wait_until
-from tests.support.stand_ins.scorer import CRASH, RAISE
+from tests.support.stand_ins.scorer import CRASH, RAISE, probability
 
 _SMALL_JOB = 5
+# Enough to give the real model a different probability for most reviews.
+_WORDS = ("good", "bad", "not", "very", "slow", "fast", "love", "hate", "it", "was", "fine", "poor")
+WORDS_IN_A_REVIEW = 5
 # Short enough to sit out hundreds of faults.
 HASTY_SETTINGS = {
     "lease_seconds": 1.5,
     "rescue_seconds": 0.3,
     "broker_timeout_seconds": 0.5,
     "load_timeout_seconds": 4,
-    "live_bytes": 100 * _SMALL_JOB,
+    "live_bytes": 120 * _SMALL_JOB,
 }
 BATCH_SECONDS = 0.1
 # The stand-in's confidence is even between 0.5 and 1, so this flags one review in fifty.
@@ -49,7 +53,8 @@ INVARIANTS = {
           + (SELECT count(*) FROM batches b
              WHERE {_OPEN} AND r.position BETWEEN first_position AND last_position) = 0""",
     "the counts are those of the stored outcomes, each counted once": """
-        SELECT count(label), count(error), count(review_reason) FROM scores WHERE job_number = :job
+        SELECT count(p_positive), count(error), count(review_reason)
+        FROM scores WHERE job_number = :job
         EXCEPT
         SELECT COALESCE(sum(scored), 0), COALESCE(sum(errors), 0), COALESCE(sum(flagged), 0)
         FROM batches WHERE job_number = :job""",
@@ -66,16 +71,24 @@ INVARIANTS = {
 }
 
 
-def deserved_outcome(review):
+def deserved_outcome(review, p_positive=None):
+    """An error, or the probability as a whole number: by default the stand-in's."""
     if review in (CRASH, RAISE):
         return "scoring_failed"
-    return str(zlib.crc32(review.encode())) if review else "empty_text"
+    if not review:
+        return "empty_text"
+    return str(round(2**32 * (probability(review) if p_positive is None else p_positive)))
 
 
 class Cluster:
-    """Each host is a `siftwell worker --cpus 1`. The scorer is the stand-in."""
+    """Each host is a `siftwell worker --cpus 1`. The scorer is the stand-in.
 
-    def __init__(self, rig, redis, postgres, *, rows_per_fault, seed, hosts=2):
+    Given a `real_scorer` of the default model, workers run the real one, and must agree with it.
+    """
+
+    def __init__(self, rig, redis, postgres, *, rows_per_fault, seed, hosts=2, real_scorer=None):
+        self._real_scorer = real_scorer
+        self._model = "default" if real_scorer else read_bundle(rig.model).hash
         self.rig, self.redis, self.postgres = rig, redis, postgres
         self.random = random.Random(seed)
         self.rows_per_fault = rows_per_fault
@@ -91,6 +104,8 @@ class Cluster:
 
     def start_host(self, name):
         variables = {"STAND_IN_HOST": name, "STAND_IN_SECONDS": str(BATCH_SECONDS)}
+        if self._real_scorer:
+            variables["STAND_IN_REAL"] = "1"
         self.hosts[name] = self.rig.start("worker", "--cpus", 1, variables=variables)
 
     def query(self, statement, **values):
@@ -105,14 +120,34 @@ class Cluster:
 
     def feed(self, rows, bad_review=""):
         """Submit a small job, and a large one with a bad review in it."""
-        texts = [f"review {self.submitted + row}" for row in range(rows)]
+        texts = self._new_reviews(rows)
         texts[self.random.randrange(_SMALL_JOB, len(texts))] = bad_review
         self._submit(texts[:_SMALL_JOB])
         self._submit(texts[_SMALL_JOB:])
 
+    def send_request(self, rows):
+        """Send a job as another service would, once and never again. Returns its key."""
+        key, table = f"from-{self.submitted}", self._table(self._new_reviews(rows))
+        request = {"key": key, "model": self._model, "threshold": _THRESHOLD}
+        with Celery(broker=self.redis.url, set_as_current=False) as app:
+            app.send_task("siftwell.submit", [request | {"reviews": table.to_pylist()}])
+        self.submitted += rows
+        return key
+
+    def _new_reviews(self, rows):
+        words = (" ".join(self.random.choices(_WORDS, k=WORDS_IN_A_REVIEW)) for _ in range(rows))
+        return [f"{each} {self.submitted + row}" for row, each in enumerate(words)]
+
+    def _table(self, texts):
+        expected = [None] * len(texts)
+        if self._real_scorer:
+            expected = self._real_scorer.score(texts)["p_positive"].to_pylist()
+        return review_table(texts, list(map(deserved_outcome, texts, expected)))
+
     def _submit(self, texts):
-        table = review_table(texts, list(map(deserved_outcome, texts)))
+        table = self._table(texts)
         options = {"local": False, "threshold": _THRESHOLD, "key": f"from-{self.submitted}"}
+        options["model"] = self._model if self._real_scorer else self.rig.model
 
         def attempt():
             with suppress(ConflictError, UnavailableError):  # The key makes it safe to repeat.

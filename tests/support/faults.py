@@ -13,6 +13,7 @@ from siftwell.scheduler.control import cancel_job, retry_job
 from siftwell.scheduler.rescue import rescue
 from tests.support.cluster import BATCH_SECONDS
 from tests.support.rig import reviews, send
+from tests.support.servers import wait_until
 from tests.support.stand_ins.scorer import CRASH, RAISE
 
 _QUEUES = ("live", "bulk")
@@ -129,6 +130,28 @@ def submit_killed_half_way(cluster):
         submit.kill()
 
 
+def host_killed_with_a_request_in_hand(cluster):
+    """The other launchers sleep meanwhile, so that it is this one that takes the request."""
+    call, client = cluster.at_work(rows=cluster.rows_per_fault // 2), cluster.redis.client()
+    host = cluster.hosts[call["host"]]
+    others = [other.pid for other in cluster.hosts.values() if other is not host]
+    try:
+        for pid in others:
+            send(pid, signal.SIGSTOP)
+        key = cluster.send_request(cluster.rows_per_fault - cluster.rows_per_fault // 2)
+        wait_until(lambda: not client.llen("celery"), "the request to be taken", pause=0.001)
+        time.sleep(cluster.random.uniform(0, 0.01))
+        for pid in (host.pid, call["parent"], call["pid"]):
+            send(pid, signal.SIGKILL)
+    finally:
+        for pid in others:
+            send(pid, signal.SIGCONT)
+    host.wait()
+    cluster.start_host(call["host"])
+    # The next fault may empty Redis, and then a request is rightly lost.
+    cluster.wait_for("SELECT 1 FROM jobs WHERE key = :key", "the request's job", key=key)
+
+
 def cancel_during_rescue(cluster):
     """The cancel comes as the lease of a killed child runs out. Then the job is retried."""
     service = cluster.rig.service
@@ -196,6 +219,7 @@ FAULTS = {
     row_that_crashes_the_process: 1,
     row_that_makes_the_scorer_raise: 3,
     submit_killed_half_way: 2,
+    host_killed_with_a_request_in_hand: 3,
     cancel_during_rescue: 3,
     long_backlog: 2,
 }

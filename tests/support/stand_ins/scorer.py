@@ -1,6 +1,7 @@
 """A scorer that needs no torch, and misbehaves on reviews that ask it to.
 
 It reports to, and takes its cues from, files in the folder STAND_IN_FOLDER.
+With STAND_IN_REAL, it does all that around the real scorer, whose results it gives.
 Each call lasts STAND_IN_SECONDS, and does not end while the file `paused` exists.
 """
 
@@ -28,8 +29,8 @@ def probability(text):
 
 
 class Scorer:
-    def __init__(self, bundle, device=None, threads=None):
-        self.bundle = bundle
+    def __init__(self, bundle, device=None, threads=None, real=None):
+        self.bundle, self.real = bundle, real
         self.folder = Path(os.environ["STAND_IN_FOLDER"])
         self.own_columns = [
             (field.name, field.type == pa.string())
@@ -45,14 +46,19 @@ class Scorer:
 
     def score(self, texts, ids=None, threshold=None):
         texts = texts if isinstance(texts, list) else texts.to_pylist()
-        rows = [self.row(text, threshold or 0) for text in texts]
-        results = pa.Table.from_pylist(rows, self.bundle.result_schema)
+        if self.real:
+            results = self.real.score(texts, threshold=threshold)
+        else:
+            rows = [self.row(text, threshold or 0) for text in texts]
+            results = pa.Table.from_pylist(rows, self.bundle.result_schema)
         self.report("calls", texts=texts, host=os.environ.get("STAND_IN_HOST"))
         self.misbehave(" ".join(filter(None, texts)))
         return results
 
     def explain(self, texts):
         """Each text's first word."""
+        if self.real:
+            return self.real.explain(texts)
         self.report("explanations", texts=texts)
         if any(UNEXPLAINABLE in text for text in texts):
             raise ValueError(texts)
