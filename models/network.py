@@ -1,5 +1,7 @@
 """The one network: embedding, recurrent layers, pooling, and a linear head."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -11,6 +13,9 @@ from siftwell.models.bundle import Bundle
 from siftwell.models.manifest import NetworkSettings, Task
 from siftwell.models.packing import Bucket
 from siftwell.models.weights import Weights, logit_shape, read_weights
+
+# The longest sequence that cuDNN takes, which a permitted review can exceed.
+CUDNN_STEPS = 65_535
 
 _MODULES = {"lstm": nn.LSTM, "gru": nn.GRU, "rnn": nn.RNN}
 _OPERATORS = {"lstm": "lstm", "gru": "gru", "rnn": "rnn_tanh"}
@@ -48,7 +53,7 @@ class Network(nn.Module):
 
     def forward(self, bucket: Bucket) -> Tensor:
         """By PyTorch's recurrent module on a packed sequence: the reference for every engine."""
-        return self._pool(self._packed_states(bucket), bucket)
+        return self.pool(self._packed_states(bucket), bucket)
 
     def forward_fast(self, bucket: Bucket, shift: Tensor | float = 0) -> Tensor:
         """The same function for training, with `shift` [tokens, embedding] added to the words.
@@ -56,16 +61,16 @@ class Network(nn.Module):
         On a CPU, only padded input gets the fused kernels.
         """
         if self.head.weight.is_cuda:
-            return self._pool(self._packed_states(bucket, shift), bucket)
+            return self.pool(self._packed_states(bucket, shift), bucket)
         with torch.autocast("cpu", torch.bfloat16, enabled=_HAS_BFLOAT16):
             states = self._padded_states(bucket, shift)
-        return self._pool(states.float(), bucket)
+        return self.pool(states.float(), bucket)
 
     @torch.inference_mode()
     def token_weights(self, bucket: Bucket) -> NDArray[np.float32]:
         """[rows, steps] how much of the pooled vector each token gives."""
         states = self._packed_states(bucket)
-        return self._pooling_weights(states, bucket).mean(dim=2).T.cpu().numpy()
+        return self.pooling_weights(states, bucket).mean(dim=2).T.cpu().numpy()
 
     def head_weights(self) -> tuple[Tensor, Tensor]:
         """The head as a weight [questions, outputs, width] and a bias [questions, outputs]."""
@@ -88,7 +93,9 @@ class Network(nn.Module):
         return PackedSequence(vectors, torch.from_numpy(bucket.batch_sizes))
 
     def _packed_states(self, bucket: Bucket, shift: Tensor | float = 0) -> Tensor:
-        return pad_packed_sequence(self.recurrent(self._embed(bucket, shift))[0])[0]
+        is_too_long = len(bucket.batch_sizes) > CUDNN_STEPS
+        with torch.backends.cudnn.flags(enabled=False) if is_too_long else nullcontext():
+            return pad_packed_sequence(self.recurrent(self._embed(bucket, shift))[0])[0]
 
     def _padded_states(self, bucket: Bucket, shift: Tensor | float) -> Tensor:
         inputs, lengths = pad_packed_sequence(self._embed(bucket, shift))
@@ -130,8 +137,9 @@ class Network(nn.Module):
             return values
         return values * functional.dropout(torch.ones_like(values[0]), self.dropout)
 
-    def _pool(self, states: Tensor, bucket: Bucket) -> Tensor:
-        weights = self._pooling_weights(states, bucket)
+    def pool(self, states: Tensor, bucket: Bucket) -> Tensor:
+        """Logits from the top layer's padded states [steps, rows, width]."""
+        weights = self.pooling_weights(states, bucket)
         if self.settings.pooling == "attention":
             pooled = torch.einsum("trq,trw->rqw", weights, states)
         else:
@@ -140,7 +148,7 @@ class Network(nn.Module):
         pooled = functional.dropout(pooled, self.dropout, self.training)
         return torch.einsum("rqw,qow->rqo", pooled, weight) + bias
 
-    def _pooling_weights(self, states: Tensor, bucket: Bucket) -> Tensor:
+    def pooling_weights(self, states: Tensor, bucket: Bucket) -> Tensor:
         """Shares that sum to 1 over the steps: per question for attention, else per feature."""
         steps = torch.arange(len(states), device=states.device).view(-1, 1, 1)
         lengths = torch.from_numpy(bucket.lengths).to(states.device).view(1, -1, 1)

@@ -1,33 +1,62 @@
 """The tuned GPU engine: the network's weights, laid out for `gpu_kernel`."""
 
-from typing import Any
+import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
 import triton
-from numpy.typing import NDArray
 from torch.nn import functional
 
+from siftwell.models.engines.card import turn_on, upload
+from siftwell.models.engines.cudnn import CudnnEngine
 from siftwell.models.engines.gpu_kernel import attend, run_layer
-from siftwell.models.engines.reference import ReferenceEngine, turn_on
 from siftwell.models.packing import Bucket
 from siftwell.models.text.scanner import offsets_of
-from siftwell.models.weights import Weights
+from siftwell.models.weights import Floats, Weights
 
-TILE_ROWS = 16
-# One stage: buffers for further ones would not fit in shared memory beside the weights.
-LAUNCH = {"num_warps": 8, "num_stages": 1, "enable_fp_fusion": True}
+# The least that a product on tensor cores takes, of rows and of the readout's columns.
+TILE = 16
 
-_NARROWEST_PRODUCT = 16
 _MOST_TOKENS = 2**21
 # Several workers may share a card.
-_SHARE_OF_FREE_MEMORY = 0.2
+_SHARE_OF_FREE_MEMORY = 0.1
+
+
+class Card(NamedTuple):
+    capability: int  # 75 for a T4, 90 for an H100
+    shared_bytes: int  # the on-chip memory that one program may take
+
+
+def launch_options(weights: Weights) -> dict[str, int]:
+    """One stage: buffers for further ones would not fit in shared memory beside the weights."""
+    return {"num_warps": max(weights.settings.units // 16, 4), "num_stages": 1}
+
+
+def layer_constants(weights: Weights, layer: int, card: Card) -> dict[str, int]:
+    """For `run_layer`. Gates whose weights do not fit on chip pass through one more slot."""
+    units = weights.settings.units
+    # Triton uses no tensor cores before Ampere, and then holds its operands in float32.
+    row_bytes = units * (2 if card.capability >= 80 else 4)
+    slots = (card.shared_bytes - TILE * row_bytes) // (units * row_bytes)
+    kept = 4 if slots >= 4 else max(slots - 1, 0)
+    return {"ways": weights.ways, "units": units, "tile": TILE, "kept": kept, "is_first": not layer}
+
+
+def attend_constants(weights: Weights) -> dict[str, int]:
+    questions, outputs = weights.logit_shape
+    return {
+        "per_question": 1 + outputs,
+        "features": weights.ways * weights.settings.units,
+        "width": TILE * math.ceil(questions * (1 + outputs) / TILE),
+        "tile": TILE,
+    }
 
 
 class GpuEngine:
     name = "gpu-triton"
     max_rows = 2**15
-    row_multiple = TILE_ROWS
+    row_multiple = TILE
     runs_side_by_side = False
 
     @staticmethod
@@ -35,75 +64,74 @@ class GpuEngine:
         return weights.is_attentive_lstm and weights.settings.units in (32, 64, 128)
 
     def __init__(self, weights: Weights, device: str) -> None:
-        self._reference, self._device = (
-            ReferenceEngine(weights, device, torch.get_num_threads()),
-            torch.device(device),
-        )
-        self._units, self._ways = weights.settings.units, weights.ways
-        self._layers = [self._layer(weights, layer) for layer in range(weights.settings.layers)]
-        from_input, bias, _ = self._layers[0]
+        self._weights, self._device = weights, torch.device(device)
+        self._explainer = CudnnEngine(weights, device)
+        self._layers = [self._layer(layer) for layer in range(weights.settings.layers)]
+        from_input, _, bias = self._both_ways(0)
         vectors = torch.tensor(weights.embedding).to(device, torch.float32)
-        self._table = torch.addmm(bias.float(), vectors, from_input.float()).half()
+        self._table = torch.addmm(bias.to(device), vectors, from_input.T.to(device)).half()
         head, self._head_bias = weights.head()
-        readings = torch.from_numpy(np.concatenate([weights.attention[:, None], head], axis=1))
-        readout = readings.view(-1, self._ways, self._units).transpose(0, 1)
-        self._width = max(triton.next_power_of_2(readout.shape[1]), _NARROWEST_PRODUCT)
-        by_feature = readout.transpose(1, 2).flatten(0, 1)
-        padded = functional.pad(by_feature, (0, self._width - readout.shape[1]))
+        readings = np.concatenate([weights.attention[:, None], head], axis=1)
+        readout = torch.from_numpy(readings).flatten(0, 1).T
+        padded = functional.pad(readout, (0, attend_constants(weights)["width"] - readout.shape[1]))
         self._readout = padded.to(device, torch.float16).contiguous()
-        self.max_tokens = self._token_budget()
+        self._card, self.max_tokens = _limits(weights, self._table.device)
 
-    def logits(self, bucket: Bucket) -> NDArray[np.float32]:
-        with turn_on(self._device):
-            return self._logits(bucket)
-
-    def _logits(self, bucket: Bucket) -> NDArray[np.float32]:
-        ids, lengths = self._upload(bucket.ids), self._upload(bucket.lengths)
-        step_starts = self._upload(offsets_of(bucket.batch_sizes))
-        rows, tiles = len(lengths), triton.cdiv(len(lengths), TILE_ROWS)
+    def logits(self, bucket: Bucket) -> Floats:
         questions, outputs = self._head_bias.shape
-        pooled = self._empty(torch.float32, rows, self._width)
         # Triton launches on the current card, whichever one holds the tensors.
-        with torch.cuda.device_of(pooled):  # type: ignore[no-untyped-call]
-            out = self._table
-            for layer, (from_input, bias, recurrent) in enumerate(self._layers):
-                given = torch.addmm(bias, out, from_input) if layer else self._table
-                out = self._empty(torch.float16, len(ids), self._ways * self._units)
-                shape = (rows, self._ways, self._units, TILE_ROWS, layer == 0)
-                run_layer[tiles, self._ways](
-                    given, ids, recurrent, step_starts, lengths, out, *shape, **LAUNCH
-                )
-            sizes = (rows, 1 + outputs, out.shape[1], self._width, TILE_ROWS)
-            attend[(tiles,)](out, self._readout, step_starts, lengths, pooled, *sizes, **LAUNCH)
-        used = pooled[:, : questions * (1 + outputs)].cpu().numpy()
-        logits: NDArray[np.float32] = used.reshape(rows, questions, -1)[..., 1:] + self._head_bias
+        with turn_on(self._device), torch.cuda.device_of(self._table):  # type: ignore[no-untyped-call]
+            pooled = self._pooled(bucket)[:, : questions * (1 + outputs)].cpu().numpy()
+        logits: Floats = pooled.reshape(len(pooled), questions, -1)[..., 1:] + self._head_bias
         return logits
 
-    def token_weights(self, bucket: Bucket) -> NDArray[np.float32]:
-        return self._reference.token_weights(bucket)
+    def token_weights(self, bucket: Bucket) -> Floats:
+        return self._explainer.token_weights(bucket)
 
-    def _layer(self, weights: Weights, layer: int) -> list[torch.Tensor]:
-        """Input weights [inputs, ways * 4 * units], their bias, and the kernel's `recurrent`."""
-        by_way = (weights.direction(layer, way) for way in range(self._ways))
-        from_input, from_state, bias = (
-            torch.from_numpy(np.concatenate(part)) for part in zip(*by_way, strict=True)
+    def _pooled(self, bucket: Bucket) -> torch.Tensor:
+        weights, options = self._weights, launch_options(self._weights)
+        packed = bucket.ids, offsets_of(bucket.batch_sizes), bucket.lengths
+        ids, step_starts, lengths = (upload(part, self._device) for part in packed)
+        rows, tiles = len(lengths), triton.cdiv(len(lengths), TILE)
+        states = self._table
+        for layer, (from_input, bias, recurrent) in enumerate(self._layers):
+            given = torch.addmm(bias, states, from_input) if layer else self._table
+            states = given.new_empty(len(ids), weights.ways * weights.settings.units)
+            constants = layer_constants(weights, layer, self._card)
+            run_layer[tiles, weights.ways](
+                given, ids, recurrent, step_starts, lengths, states, rows, **constants, **options
+            )
+        constants = attend_constants(weights)
+        pooled = states.new_empty(rows, constants["width"], dtype=torch.float32)
+        attend[tiles, constants["width"] // TILE](
+            states, self._readout, step_starts, lengths, pooled, rows, **constants, **options
         )
-        recurrent = from_state.view(-1, self._units, self._units).transpose(1, 2)
-        parts = (from_input.T, bias, recurrent)
+        return pooled
+
+    def _both_ways(self, layer: int) -> list[torch.Tensor]:
+        by_way = (self._weights.direction(layer, way) for way in range(self._weights.ways))
+        return [torch.from_numpy(np.concatenate(part)) for part in zip(*by_way, strict=True)]
+
+    def _layer(self, layer: int) -> list[torch.Tensor]:
+        """Input weights [inputs, ways * 4 * units], their bias, and the kernel's `recurrent`."""
+        from_input, from_state, bias = self._both_ways(layer)
+        units = self._weights.settings.units
+        parts = from_input.T, bias, from_state.view(-1, units, units).transpose(1, 2)
         return [part.to(self._device, torch.float16).contiguous() for part in parts]
 
-    def _token_budget(self) -> int:
-        if self._device.type != "cuda":  # Triton's interpreter
-            return _MOST_TOKENS
-        token_bytes = 2 * self._ways * (4 + 1) * self._units  # float16 gates and states
-        free, _ = torch.cuda.mem_get_info(self._device)
-        return min(int(free * _SHARE_OF_FREE_MEMORY) // token_bytes, _MOST_TOKENS)
 
-    def _upload(self, values: NDArray[Any]) -> torch.Tensor:
-        host = torch.from_numpy(values)
-        if self._device.type != "cuda":
-            return host
-        return host.pin_memory().to(self._device, non_blocking=True)
-
-    def _empty(self, kind: torch.dtype, *shape: int) -> torch.Tensor:
-        return torch.empty(shape, dtype=kind, device=self._device)
+def _limits(weights: Weights, device: torch.device) -> tuple[Card, int]:
+    """The card, and the tokens that a bucket may hold."""
+    if (
+        device.type != "cuda"
+    ):  # Triton's interpreter stands in for a card that keeps only some gates.
+        return Card(86, 101_376), _MOST_TOKENS
+    # In float16: a token's states and, above the first layer, its gates and the states below.
+    token_bytes = (
+        2 * weights.ways * weights.settings.units * (6 if weights.settings.layers > 1 else 1)
+    )
+    free, _ = torch.cuda.mem_get_info(device)
+    major, minor = torch.cuda.get_device_capability(device)
+    facts = triton.runtime.driver.active.utils.get_device_properties(device.index)
+    card = Card(10 * major + minor, facts["max_shared_mem"])
+    return card, min(int(free * _SHARE_OF_FREE_MEMORY) // token_bytes, _MOST_TOKENS)

@@ -1,14 +1,17 @@
 """One LSTM layer, and attention pooling, over a packed bucket, in Triton.
 
 A program owns a tile of sorted rows and one direction for the whole time loop, so its recurrent
-weights are read once and stay on chip. Products are in float16 and the cell state in float32.
+weights stay on chip, as far as they fit. Products are in float16 and the cell state in float32.
 """
 
 import triton
 import triton.language as tl
 
+# Or there would be a binary for one row, one for multiples of 16, and one for the rest.
+_kernel = triton.jit(do_not_specialize=["rows"])
 
-@triton.jit  # type: ignore[untyped-decorator]
+
+@_kernel  # type: ignore[untyped-decorator]
 def run_layer(
     given: tl.tensor,  # float16 [words or tokens, ways, 4 * units] input product plus bias
     ids: tl.tensor,  # int32 [tokens] rows of `given` in the first layer
@@ -20,6 +23,7 @@ def run_layer(
     ways: tl.constexpr,
     units: tl.constexpr,
     tile: tl.constexpr,
+    kept: tl.constexpr,  # how many gates keep their weights on chip
     is_first: tl.constexpr,
 ) -> None:
     first, way = tl.program_id(0) * tile, tl.program_id(1)
@@ -29,8 +33,9 @@ def run_layer(
     steps = tl.load(lengths + first).to(tl.int32)
 
     square = recurrent + way * 4 * units * units + unit[:, None] * units + unit[None, :]
-    to_input, to_forget = tl.load(square), tl.load(square + units * units)
-    to_cell, to_output = tl.load(square + 2 * units * units), tl.load(square + 3 * units * units)
+    to_input, to_forget = _weights(square, 0, kept), _weights(square + units * units, 1, kept)
+    to_cell = _weights(square + 2 * units * units, 2, kept)
+    to_output = _weights(square + 3 * units * units, 3, kept)
 
     state = tl.zeros((tile, units), tl.float16)
     cells = tl.zeros((tile, units), tl.float32)
@@ -51,7 +56,7 @@ def run_layer(
         tl.store(out + ((token * ways + way) * units)[:, None] + unit[None, :], state, live)
 
 
-@triton.jit  # type: ignore[untyped-decorator]
+@_kernel  # type: ignore[untyped-decorator]
 def attend(
     states: tl.tensor,  # float16 [tokens, features] of the top layer
     readout: tl.tensor,  # float16 [features, width]: for each question, attention and then the head
@@ -64,18 +69,21 @@ def attend(
     width: tl.constexpr,
     tile: tl.constexpr,
 ) -> None:
-    """A running softmax over the steps. The head is linear, so only its outputs are pooled."""
+    """A running softmax over the steps, for a tile of rows and as many of the readout's columns.
+
+    The head is linear, so only its outputs are pooled.
+    """
     first = tl.program_id(0) * tile
-    row, column = first + tl.arange(0, tile), tl.arange(0, width)
+    row, column = first + tl.arange(0, tile), tl.program_id(1) * tile + tl.arange(0, tile)
     feature = tl.arange(0, features)
     to_value = tl.load(readout + feature[:, None] * width + column[None, :])
     to_score = tl.load(
         readout + feature[:, None] * width + (column - column % per_question)[None, :]
     )
     length = tl.load(lengths + row, mask=row < rows, other=0)
-    highest = tl.full((tile, width), -1e30, tl.float32)
-    total = tl.zeros((tile, width), tl.float32)
-    weighted = tl.zeros((tile, width), tl.float32)
+    highest = tl.full((tile, tile), -1e30, tl.float32)
+    total = tl.zeros((tile, tile), tl.float32)
+    weighted = tl.zeros((tile, tile), tl.float32)
     for step in range(tl.load(lengths + first).to(tl.int32)):
         live = (step < length)[:, None]
         token = tl.load(step_starts + step) + row
@@ -89,7 +97,15 @@ def attend(
 
 
 @triton.jit  # type: ignore[untyped-decorator]
+def _weights(places: tl.tensor, gate: tl.constexpr, kept: tl.constexpr) -> tl.tensor:
+    """A kept gate's weights, or else their places, from which each step loads them."""
+    return tl.load(places) if gate < kept else places
+
+
+@triton.jit  # type: ignore[untyped-decorator]
 def _gate(given: tl.tensor, live: tl.tensor, state: tl.tensor, weights: tl.tensor) -> tl.tensor:
+    if weights.dtype.is_ptr():
+        weights = tl.load(weights)
     return tl.dot(state, weights, tl.load(given, live, other=0.0).to(tl.float32))
 
 

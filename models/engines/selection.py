@@ -35,12 +35,13 @@ def choose_engine(weights: Weights, device: str, threads: int = 1) -> Engine:
         # Triton may be missing, or lack a C compiler.
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
     if cause:
-        _log.warning("The tuned engine cannot run here (%s), so the reference will score.", cause)
+        _log.warning("The tuned engine cannot run here (%s), so PyTorch will score.", cause)
     elif tuned:
         return tuned
+    from siftwell.models.engines.cudnn import CudnnEngine
     from siftwell.models.engines.reference import ReferenceEngine
 
-    return ReferenceEngine(weights, device, threads)
+    return ReferenceEngine(weights, threads) if device == "cpu" else CudnnEngine(weights, device)
 
 
 def _tuned_engine(weights: Weights, device: str) -> Engine | None:

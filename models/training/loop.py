@@ -107,6 +107,7 @@ class _Run:
     def __init__(self, network: Network, settings: TrainingSettings, pretrained: bool) -> None:
         self.network = network.train()
         self.averaged = copy.deepcopy(network).eval().requires_grad_(False)
+        self.averaged.recurrent.flatten_parameters()  # A copy loses the layout that cuDNN needs.
         self.settings = settings
         self.pretrained = pretrained
         rest = [weight for weight in network.parameters() if weight is not network.embedding.weight]
@@ -136,7 +137,8 @@ class _Run:
         targets = torch.from_numpy(training.targets[rows]).to(table.device)
 
         def add_gradients(shift: Tensor | float) -> float:
-            torch.manual_seed(seed)
+            # The CPU's alone: seeding a GPU makes cuDNN build its dropout state anew.
+            torch.default_generator.manual_seed(seed)
             logits = self.network.forward_fast(bucket, shift)
             loss = -(log_probabilities(logits, self.network.settings) * targets).sum()
             if not loss.isfinite():

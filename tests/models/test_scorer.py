@@ -149,7 +149,7 @@ def test_text_that_the_model_cannot_read_is_flagged_at_any_threshold(scorer, tex
 def test_the_reference_engine_gives_the_same_probabilities(scorer, monkeypatch):
     texts = [PRAISE, BLAME, f"{PRAISE} {BLAME}" * 9, "It was fine, I suppose."]
     tuned = column(scorer.score(texts), "p_positive")
-    monkeypatch.setattr(scorer, "engine", ReferenceEngine(scorer.weights, scorer.device))
+    monkeypatch.setattr(scorer, "engine", ReferenceEngine(scorer.weights))
     assert column(scorer.score(texts), "p_positive") == pytest.approx(tuned, abs=0.02)
 
 

@@ -14,7 +14,7 @@ WORDS = 50
 TASKS = {
     "classes": Task(classes=("a", "b", "c")),
     "ordinal": Task(classes=tuple("12345")),
-    "aspects": Task(classes=("not_mentioned", "negative", "positive"), aspects=("food", "view")),
+    "aspects": Task(classes=("not_mentioned", "negative", "positive"), aspects=tuple("vwxyz")),
 }
 
 
