@@ -1,12 +1,15 @@
 import csv
 import os
+import secrets
 import sys
+from unittest import mock
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from siftwell.cli import main
+from tests.support.object_store import Folder, S3Server
 from tests.support.rig import Rig
 from tests.support.servers import PostgresServer, RedisServer
 from tests.support.stand_ins import scorer
@@ -22,10 +25,11 @@ settings.load_profile("siftwell")
 
 @pytest.fixture(autouse=True)
 def own_home(monkeypatch, tmp_path):
-    """No test reaches the developer's own database or broker."""
+    """No test reaches the developer's own database, broker or cloud."""
     for name in list(os.environ):
-        if name.startswith(("SIFTWELL_", "CELERY_")):
+        if name.startswith(("SIFTWELL_", "CELERY_", "AWS_")):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("SIFTWELL_HOME", str(tmp_path / "home"))
 
 
@@ -58,6 +62,21 @@ def redis(own_home, monkeypatch):
     with RedisServer() as server:
         monkeypatch.setenv("SIFTWELL_BROKER_URL", server.url)
         yield server
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    # It is set up before any test's own variables are.
+    with mock.patch.dict(os.environ, AWS_EC2_METADATA_DISABLED="true"), S3Server() as server:
+        yield server
+
+
+@pytest.fixture
+def s3(own_home, s3_server, monkeypatch):
+    """An empty folder on the shared S3 server, which the AWS_ variables now name."""
+    for name, value in s3_server.environment.items():
+        monkeypatch.setenv(name, value)
+    return Folder(s3_server.client(), f"lake/{secrets.token_hex(6)}")
 
 
 @pytest.fixture

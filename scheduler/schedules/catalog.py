@@ -2,19 +2,19 @@
 
 import glob
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from sqlalchemy import Connection
 
 from siftwell.errors import ConflictError, InputError, NotFoundError
-from siftwell.files.paths import STANDARD_STREAM
+from siftwell.files.object_stores import is_address
+from siftwell.files.paths import STANDARD_STREAM, below_match
 from siftwell.registry.lookup import check_name, resolve_bundle
 from siftwell.scheduler.control import cancel_job
-from siftwell.scheduler.schedules.exports import export_paths
+from siftwell.scheduler.schedules.exports import check_buckets, export_paths
 from siftwell.scheduler.schedules.plans import Plan, read_input
 from siftwell.scheduler.schedules.runs import Runner, describe_run
 from siftwell.scheduler.schedules.slots import last_slot, slot_after
@@ -53,11 +53,13 @@ def add_schedule(
 
 def try_input(service: Service, schedule: Schedule, notify: Callable[[str], None]) -> None:
     """Only warns, since the input may not be there yet, or only on the scheduler's host."""
+    plan = Plan.restore(schedule.plan)
     try:
-        with closing(read_input(Plan.restore(schedule.plan), service.settings, notify)) as tables:
+        check_buckets(plan)
+        with closing(read_input(plan, service.settings, notify)) as tables:
             next(tables, None)
     except InputError as error:
-        notify(f"Warning: a run would fail here and now. {error}")
+        notify(f"Warning: a run would fail here and now. {error.in_full}")
 
 
 def remove_schedule(service: Service, name: str) -> None:
@@ -116,6 +118,8 @@ def _anchored(plan: Plan) -> Plan:
 
 
 def _absolute(path: str, *, as_pattern: bool = False) -> str:
+    if is_address(path):
+        return path
     here = str(Path.cwd())
     # The current folder's own name may hold brackets, which a pattern would take for a set.
     here = glob.escape(here) if as_pattern and not os.path.lexists(path) else here
@@ -136,21 +140,11 @@ def _refuse_to_read_exports(name: str, plan: Plan) -> None:
     for path in export_paths(plan, f"{name}-2030-01-01T0000-job_0").values():
         written = Path(os.path.normpath(path)).parts
         for pattern in plan.files:
-            if _would_read(Path(os.path.normpath(pattern)).parts, written):
+            if below_match(Path(os.path.normpath(pattern)).parts, written) is not None:
                 raise InputError(
-                    f"{pattern} would also match the exports in {path.parent}, and the next run "
-                    "would read them as reviews. Export to a folder outside it."
+                    f"{pattern} would also match the exports in {path.rpartition('/')[0]}, and the "
+                    "next run would read them as reviews. Export to a folder outside it."
                 )
-
-
-def _would_read(pattern: Sequence[str], path: Sequence[str]) -> bool:
-    """Part by part, as a glob matches. A pattern that matches a folder reads all that is in it."""
-    if not pattern or not path:
-        return not pattern
-    if pattern[0] == "**":
-        return _would_read(pattern[1:], path) or _would_read(pattern, path[1:])
-    matches = pattern[0] == path[0] or fnmatchcase(path[0], pattern[0])
-    return matches and _would_read(pattern[1:], path[1:])
 
 
 @dataclass(frozen=True)

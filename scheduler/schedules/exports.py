@@ -1,15 +1,21 @@
-"""What a run leaves on disk: dated results, a sheet for reviewers, and last a manifest."""
+"""What a run writes: dated results, a sheet for reviewers, and last a manifest."""
 
 import hashlib
 import json
+import posixpath
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from io import BufferedIOBase
+from itertools import filterfalse
 from pathlib import Path
+from typing import cast
 
 import pyarrow as pa
 
 from siftwell.errors import InputError
-from siftwell.files import whole_file, write_results
+from siftwell.files import check_folder, whole_file, write_stream
+from siftwell.files.object_stores import is_address
+from siftwell.files.paths import is_file
 from siftwell.review.sheets.export import export_queue
 from siftwell.scheduler.schedules.plans import Plan
 from siftwell.store.database import Database
@@ -22,18 +28,34 @@ from siftwell.store.schedules import Run
 Pages = Callable[[Iterable[pa.Table]], Iterator[pa.Table]]
 
 
-def export_paths(plan: Plan, stem: str) -> dict[str, Path]:
+@dataclass(frozen=True)
+class Written:
+    """The results, as the manifest describes them."""
+
+    file: str
+    rows: int
+    bytes: int
+    sha256: str
+
+
+def export_paths(plan: Plan, stem: str) -> dict[str, str]:
     paths = {}
     if plan.export_folder:
-        paths["results"] = Path(plan.export_folder, f"{stem}.{plan.export_format}")
-        paths["manifest"] = Path(plan.export_folder, f"{stem}.manifest.json")
+        paths["results"] = posixpath.join(plan.export_folder, f"{stem}.{plan.export_format}")
+        paths["manifest"] = posixpath.join(plan.export_folder, f"{stem}.manifest.json")
     if plan.review_folder:
-        paths["review"] = Path(plan.review_folder, f"{stem}.review.{plan.review_format}")
+        paths["review"] = posixpath.join(plan.review_folder, f"{stem}.review.{plan.review_format}")
     return paths
 
 
+def check_buckets(plan: Plan) -> None:
+    for folder in filter(is_address, filter(None, (plan.export_folder, plan.review_folder))):
+        check_folder(posixpath.join(folder, "manifest.json"))
+
+
 def make_folders(plan: Plan) -> None:
-    for folder in filter(None, (plan.export_folder, plan.review_folder)):
+    check_buckets(plan)
+    for folder in filterfalse(is_address, filter(None, (plan.export_folder, plan.review_folder))):
         try:
             Path(folder).mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -42,29 +64,29 @@ def make_folders(plan: Plan) -> None:
             ) from None
 
 
-def write_job(database: Database, job: Job, path: Path, watched: Pages) -> None:
+def write_job(database: Database, plan: Plan, job: Job, path: str, watched: Pages) -> Written:
     schema, pages = stream_results(database, job)
-    write_results(watched(pages), schema, str(path))
+    with whole_file(path) as stream:
+        write_stream(watched(pages), schema, stream, plan.export_format)
+        stream.seek(0)
+        digest = hashlib.file_digest(cast(BufferedIOBase, stream), "sha256").hexdigest()
+        return Written(posixpath.basename(path), job.total, stream.tell(), digest)
 
 
-def write_sheet(database: Database, plan: Plan, path: Path) -> None:
+def write_sheet(database: Database, plan: Plan, path: str) -> None:
     # A second attempt would hand out other reviews, and replace the file that has the first ones.
-    if not path.exists():
-        export_queue(database, str(path), Selection(source=plan.source, limit=plan.review_limit))
+    if not is_file(path):
+        export_queue(database, path, Selection(source=plan.source, limit=plan.review_limit))
 
 
-def write_manifest(database: Database, run: Run, job: Job, paths: dict[str, Path]) -> None:
+def write_manifest(database: Database, run: Run, job: Job, results: Written, path: str) -> None:
     """It appears whole, and only once the file that it describes has."""
-    results = paths["results"]
-    with whole_file(str(paths["manifest"])) as stream, results.open("rb") as content:
+    with whole_file(path) as stream:
         manifest = {
             "schedule": run.schedule,
             "slot": run.slot and run.slot.isoformat(),
             "started_at": run.started_at.isoformat(timespec="milliseconds"),
-            "file": results.name,
-            "rows": job.total,
-            "bytes": results.stat().st_size,
-            "sha256": hashlib.file_digest(content, "sha256").hexdigest(),
+            **asdict(results),
             "job": asdict(database.fetch(read_status, job)),
         }
         stream.write(f"{json.dumps(manifest, indent=2)}\n".encode())

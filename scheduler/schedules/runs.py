@@ -6,7 +6,6 @@ starts from the top, and finds the job that was already made.
 
 import logging
 import threading
-import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -14,7 +13,7 @@ from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 from siftwell.errors import ConflictError, SiftwellError, UnavailableError
-from siftwell.logs import about
+from siftwell.logs import about, cause_of
 from siftwell.records import storable
 from siftwell.scheduler.control import cancel_job, get_job, watch_job
 from siftwell.scheduler.repeating import repeating
@@ -93,9 +92,7 @@ class _HeldRun:
         except SiftwellError as error:
             failure = storable(str(error))
         except Exception as error:
-            # The message is left out, because it may quote a review or a password.
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            failure = f"{type(error).__name__} at {place.filename}:{place.lineno}. Report this."
+            failure = f"{cause_of(error)}. Report this."
         return self._end(RunState.FAILED, failure=failure)
 
     def _perform(self) -> Run | None:
@@ -143,16 +140,17 @@ class _HeldRun:
     def _export(self, schedule: Schedule, plan: Plan, job: Job) -> str | None:
         moment = (self._run.slot or self._run.started_at).astimezone(ZoneInfo(schedule.timezone))
         paths = exports.export_paths(plan, f"{schedule.name}-{moment:%Y-%m-%dT%H%M}-{job.id}")
-        if "results" in paths:
-            exports.write_job(self._database, job, paths["results"], self._while_held)
+        results = None
+        if path := paths.get("results"):
+            results = exports.write_job(self._database, plan, job, path, self._while_held)
         self.renew()
         self._check()
         if "review" in paths:
             exports.write_sheet(self._database, plan, paths["review"])
-        if "manifest" not in paths:
+        if results is None:
             return None
-        exports.write_manifest(self._database, self._run, job, paths)
-        return storable(str(paths["manifest"]))
+        exports.write_manifest(self._database, self._run, job, results, paths["manifest"])
+        return storable(paths["manifest"])
 
     def _end(self, state: RunState, **values: str | None) -> Run | None:
         with self._database.write() as connection:

@@ -1,4 +1,4 @@
-"""From the paths that a user typed to open streams: globs, folders, gzip and standard input."""
+"""From the paths that a user typed to open streams: patterns, folders, addresses, gzip, stdin."""
 
 import glob
 import gzip
@@ -6,19 +6,29 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from fnmatch import fnmatchcase
 from io import BufferedReader, RawIOBase
+from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import IO, Any
 from urllib.parse import unquote
 
 from siftwell.errors import InputError
 from siftwell.files.limits import BLOCK_BYTES, MAX_PACKING_RATIO, MB, UNPACKED_ALLOWANCE_BYTES
+from siftwell.files.object_stores import (
+    is_address,
+    is_object,
+    object_version,
+    objects_below,
+    opened_object,
+)
 from siftwell.records import storable
 
 STANDARD_STREAM = "-"
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".ndjson")
+_DELTA_LOG = "_delta_log"
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _GZIP_MAGIC = b"\x1f\x8b"
 
@@ -30,12 +40,46 @@ def expand(paths: Sequence[str], notify: Callable[[str], None]) -> list[str]:
         if path == STANDARD_STREAM:
             files.append(path)
             continue
+        if is_address(path):
+            files += _objects(path, notify)
+            continue
         named: list[str] = []
         for match in map(Path, _matches(path)):
             named += _files_in(match, notify) if match.is_dir() else [str(match)]
         # `**` matches a folder and also what is in it.
         files += dict.fromkeys(named)
     return files
+
+
+def is_file(path: str) -> bool:
+    """Not a folder, a pipe or standard input, and not missing."""
+    if is_address(path):
+        return is_object(path)
+    return path != STANDARD_STREAM and Path(path).is_file()
+
+
+def version_of(path: str) -> str | None:
+    """Differs whenever the file's content may differ. None for a pipe."""
+    if is_address(path):
+        return object_version(path)
+    if not is_file(path):
+        return None
+    # Copying tools put the time of the last change back, but cannot put that of the status back.
+    status = Path(path).stat()
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def below_match(pattern: Sequence[str], path: Sequence[str]) -> Sequence[str] | None:
+    """The parts of a path that follow its longest match of a pattern; None if none matches."""
+    if not pattern or not path:
+        return None if pattern else path
+    is_hidden = path[0].startswith(".") and not pattern[0].startswith(".")
+    if pattern[0] == "**":
+        deeper = None if is_hidden else below_match(pattern, path[1:])
+        return below_match(pattern[1:], path) if deeper is None else deeper
+    if pattern[0] == path[0] or (not is_hidden and fnmatchcase(path[0], pattern[0])):
+        return below_match(pattern[1:], path[1:])
+    return None
 
 
 def suffix_of(name: str) -> str:
@@ -68,11 +112,13 @@ def is_clutter(path: PurePath) -> bool:
 def opened(path: str) -> Iterator[BufferedReader]:
     """The file's bytes, unpacked if they are gzip."""
     with ExitStack() as stack:
-        raw: Any = (
-            sys.stdin.buffer
-            if path == STANDARD_STREAM
-            else stack.enter_context(Path(path).open("rb"))
-        )
+        raw: Any
+        if path == STANDARD_STREAM:
+            raw = sys.stdin.buffer
+        elif is_address(path):
+            raw = stack.enter_context(opened_object(path))
+        else:
+            raw = stack.enter_context(Path(path).open("rb"))
         stream = raw if isinstance(raw, BufferedReader) else BufferedReader(_Counted(raw))
         if stream.peek(2).startswith(_GZIP_MAGIC):
             packed = _Counted(stream)
@@ -117,12 +163,36 @@ def _matches(path: str) -> list[str]:
 
 
 def _files_in(folder: Path, notify: Callable[[str], None]) -> list[str]:
-    files = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.is_file() and not is_clutter(path.relative_to(folder))
-    ]
-    if found := review_files(list(map(str, files)), lambda note: notify(f"{folder}: {note}")):
+    below = [path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file()]
+    return _review_files_in(str(folder), {str(folder / path): path for path in below}, notify)
+
+
+def _objects(address: str, notify: Callable[[str], None]) -> list[str]:
+    """As on a disk: an object, all that match a pattern, or the review files below those."""
+    if is_object(address):
+        return [address]
+    pattern = address.rstrip("/").split("/")
+    fixed = "/".join(takewhile(lambda part: not glob.has_magic(part), pattern))
+    named, in_folders = [], {}
+    for found in objects_below(fixed):
+        if below := below_match(pattern, found.split("/")):
+            in_folders[found] = PurePath(*below)
+        elif below is not None:
+            named.append(found)
+    if not (named or in_folders):
+        raise InputError(f"{address}: no such file; check the address")
+    named += _review_files_in(address, in_folders, notify) if in_folders else []
+    return sorted(named, key=lambda found: found.split("/"))
+
+
+def _review_files_in(
+    folder: str, files: Mapping[str, PurePath], notify: Callable[[str], None]
+) -> list[str]:
+    """`files` gives each one's path from the folder."""
+    if any(_DELTA_LOG in path.parts for path in files.values()):
+        notify(f"{folder}: is a Delta table, whose files may include rows that it has replaced")
+    shown = [name for name, path in files.items() if not is_clutter(path)]
+    if found := review_files(shown, lambda note: notify(f"{folder}: {note}")):
         return found
     raise InputError(f"{folder}: holds no {', '.join(_SUFFIXES)} file; name the files themselves")
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +12,9 @@ from siftwell.files.column_choice import ROW_COLUMN, ColumnChoice
 from siftwell.files.columns import Column, id_column, text_column
 from siftwell.files.formats import read_file
 from siftwell.files.limits import MB, TABLE_ROWS
+from siftwell.files.object_stores import is_address
 from siftwell.files.options import ReadOptions
-from siftwell.files.paths import STANDARD_STREAM, expand, partitions_of
+from siftwell.files.paths import STANDARD_STREAM, expand, is_file, partitions_of
 from siftwell.records import gathered, result_schema
 
 FILE_COLUMN = "_file"
@@ -89,7 +89,7 @@ def _read_named(
     rows = 0
     completed = (_completed(found, name, choice) for found in filter(len, read_file(path, choice)))
     # A pipe may be slow, and a load that stores nothing for long is given up.
-    for table in gathered(completed, _LOAD_BYTES if Path(path).is_file() else 0):
+    for table in gathered(completed, _LOAD_BYTES if is_address(path) or is_file(path) else 0):
         rows += len(table)
         yield from (table.slice(at, TABLE_ROWS) for at in range(0, len(table), TABLE_ROWS))
     if rows == 0:

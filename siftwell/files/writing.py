@@ -6,6 +6,7 @@ import json
 import os
 import secrets
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,7 @@ from xlsxwriter.exceptions import FileCreateError
 
 from siftwell.errors import InputError
 from siftwell.files.excel.writer import write_xlsx
+from siftwell.files.object_stores import check_bucket, is_address, upload
 from siftwell.files.paths import STANDARD_STREAM
 from siftwell.records import gathered
 
@@ -30,12 +32,16 @@ _HARMLESS = r"^(?:[+-]?\d+(?:[.,]\d+)?|[A-Za-z0-9_-]+)$"
 
 def check_output(path: str) -> None:
     """Raises now what would otherwise surface only when the work is done."""
+    is_address(path)
     _format_of(path)
     check_folder(path)
 
 
 def check_folder(path: str) -> None:
     if path == STANDARD_STREAM:
+        return
+    if is_address(path):
+        check_bucket(path)
         return
     target = Path(path)
     if target.is_dir():
@@ -61,21 +67,35 @@ def whole_file(path: str) -> Iterator[IO[bytes]]:
         sys.stdout.buffer.flush()
         return
     check_folder(path)
+    try:
+        with (_uploaded if is_address(path) else _renamed)(path) as stream:
+            yield stream
+    except (OSError, FileCreateError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot write {path} ({cause}); mend that, or write elsewhere") from None
+
+
+@contextmanager
+def _renamed(path: str) -> Iterator[IO[bytes]]:
     target = Path(path).resolve()
     draft = target.with_name(f".siftwell-{secrets.token_hex(6)}.part")
     try:
-        with draft.open("xb") as stream:
+        with draft.open("x+b") as stream:
             if target.exists():
                 draft.chmod(target.stat().st_mode)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(target)
-    except (OSError, FileCreateError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"cannot write {path} ({cause}); mend that, or write elsewhere") from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _uploaded(address: str) -> Iterator[IO[bytes]]:
+    with tempfile.TemporaryFile() as stream:
+        yield stream
+        upload(stream, address)
 
 
 def write_stream(

@@ -11,7 +11,7 @@ from typing import IO, Any
 from siftwell.errors import ConflictError, InputError
 from siftwell.files import OUTPUT_FORMATS, check_folder, whole_file, write_stream
 from siftwell.files.excel.writer import write_xlsx
-from siftwell.files.paths import STANDARD_STREAM
+from siftwell.files.paths import STANDARD_STREAM, is_file
 from siftwell.review.items import choices_for
 from siftwell.review.sheets import label_studio
 from siftwell.review.sheets.handout import DUE_DAYS, SHEET, Handout, hand_out
@@ -81,7 +81,7 @@ def write_sheet(handout: Handout, stream: IO[bytes], sheet_format: str) -> None:
 
 def _protect_verdicts(database: Database, path: str) -> None:
     """Yesterday's sheet, filled in where it lay, may be the only copy of a day's work."""
-    if path == STANDARD_STREAM or not Path(path).is_file():
+    if not is_file(path):
         return
     with suppress(InputError):  # It is no sheet of ours.
         if unsaved := import_verdicts(database, path, "nobody", dry_run=True).recorded:
