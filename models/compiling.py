@@ -70,7 +70,9 @@ class _KernelCache(caching.NullCache):  # type: ignore[misc]
     def save_overload(self, signature: Any, result: Any) -> None:
         if result.library.has_dynamic_globals:  # It holds addresses of this process.
             return
-        code = serialize.dumps(result._reduce())
+        *parts, environments = result._reduce()
+        # Those without constants do nothing but import half of Numba, and SciPy, at each load.
+        code = serialize.dumps((*parts, [found for found in environments if found.consts]))
         for path in self._paths(signature, result.codegen):
             draft = path.with_suffix(f".{secrets.token_hex(8)}")
             try:

@@ -6,6 +6,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, codegen, config
+from numpy._core._multiarray_umath import __cpu_features__
 
 Value = Any  # an LLVM value
 INT8, INT16, INT32 = (ir.IntType(bits) for bits in (8, 16, 32))
@@ -62,8 +63,11 @@ def _vnni(builder: Any, sums: Value, inputs: Value, weights: Value) -> Value:
 def _arm_dot(builder: Any, sums: Value, inputs: Value, weights: Value) -> Value:
     # Arm's instruction takes two signed operands, so the inputs lose their offset here.
     signed = builder.xor(_as(builder, inputs, INT8), ir.VectorType(INT8, 16)(-128))
-    name = "llvm.aarch64.neon.sdot.v4i32.v16i8"
-    return call(builder, name, sums.type, sums, signed, _as(builder, weights, INT8))
+    # As assembly, since LLVM knows of it only on the processors that it knows by name.
+    operands = [sums, signed, _as(builder, weights, INT8)]
+    signature = ir.FunctionType(sums.type, [operand.type for operand in operands])
+    code = ".arch_extension dotprod\nsdot $0.4s, $2.16b, $3.16b"
+    return builder.asm(signature, code, "=w,0,w,w", operands, False)
 
 
 def _portable(builder: Any, sums: Value, inputs: Value, weights: Value) -> Value:
@@ -102,8 +106,11 @@ PORTABLE = InstructionSet("portable", 4, 4, 2, _portable)
 
 
 def _best_for_target() -> InstructionSet:
-    given = config.CPU_FEATURES
-    features = (codegen.get_host_cpu_features() if given is None else given).split(",")
+    if (features := config.CPU_FEATURES) is None:
+        features = codegen.get_host_cpu_features() + ",+dotprod" * __cpu_features__.get(
+            "ASIMDDP", 0
+        )
+    features = features.split(",")
     usable = (found for feature, found in INSTRUCTION_SETS.items() if f"+{feature}" in features)
     return next(usable, PORTABLE)
 
