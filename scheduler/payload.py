@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Annotated, NotRequired, TypeVar
+from functools import partial
+from typing import IO, Annotated, Any, NotRequired, TypeVar
 
 import pyarrow as pa
 from pydantic import (
@@ -10,6 +11,7 @@ from pydantic import (
     ConfigDict,
     Field,
     GetPydanticSchema,
+    TypeAdapter,
     ValidationError,
     with_config,
 )
@@ -18,13 +20,15 @@ from typing_extensions import TypedDict
 
 from siftwell.errors import InputError
 from siftwell.files import ReadOptions, kept_names
-from siftwell.files.limits import TABLE_ROWS
+from siftwell.files.json.scanner import JsonScanner, OversizedValueError
+from siftwell.files.limits import BLOCK_BYTES, MAX_ROW_BYTES, TABLE_ROWS
 from siftwell.records import string_array
 from siftwell.scheduler.submit import JobRequest
 from siftwell.settings import Settings
 
 MAX_KEPT_COLUMNS = 100
 
+_NO_OBJECT = 'The request is not an object. Send {"reviews": [{"text": …}]}.'
 _Options = TypeVar("_Options", bound="JobOptions")
 
 
@@ -36,6 +40,10 @@ class FieldError(InputError):
 
 class TooLargeError(FieldError):
     """The request is past a stated limit."""
+
+
+class MalformedError(FieldError):
+    """The request is not JSON."""
 
 
 # One error for the field, where a plain union would give one for each of its members.
@@ -79,23 +87,62 @@ class JobOptions(BaseModel):
 class Payload(JobOptions):
     model_config = ConfigDict(strict=True)
 
-    reviews: list[Review] = Field(fail_fast=True)
+    reviews: list[Review]
 
 
-def parse_payload(
-    payload: object, settings: Settings, key: str | None = None
-) -> tuple[Iterable[pa.Table], JobRequest]:
-    """What `submit_job` takes, from parsed JSON and any key that came beside it."""
+_REVIEWS = TypeAdapter(Annotated[list[Review], Field(strict=True, fail_fast=True)])
+
+
+def parse_payload(payload: object, settings: Settings) -> tuple[Iterable[pa.Table], JobRequest]:
+    """What `submit_job` takes, from a request that is already in memory."""
     if not isinstance(payload, dict):
-        raise FieldError('The request is not an object. Send {"reviews": [{"text": …}]}.', "body")
+        raise FieldError(_NO_OBJECT, "body")
+    parts: list[list[Any]] = []
     if isinstance(reviews := payload.get("reviews"), list):
-        _check_rows(len(reviews), settings, "reviews")
+        parts = [
+            reviews[start : start + TABLE_ROWS] for start in range(0, len(reviews), TABLE_ROWS)
+        ]
+        _check_reviews(parts, settings)
+        payload = payload | {"reviews": []}
+    return _submission(payload, parts, None)
+
+
+def read_payload(
+    body: IO[bytes], settings: Settings, key: str | None
+) -> tuple[Iterable[pa.Table], JobRequest]:
+    """What `submit_job` takes, from a file of JSON and any key that came beside it.
+
+    As objects, a body can take thirty times its size. So it is read twice, a part at a time: first
+    to check it and find its options, which may come last, and then for its tables.
+    """
+    options: dict[str, object] = {}
     try:
-        parsed = with_key(Payload.model_validate(payload), key)
-    except ValidationError as error:
-        first = error.errors(include_input=False)[0]
-        raise field_error(first["loc"], first["msg"]) from None
-    return _tables(parsed.reviews, ReadOptions(keep=tuple(parsed.keep))), parsed.request()
+        scanner = _scan(body)
+        if scanner.peek() != "{":
+            scanner.value()
+            raise FieldError(_NO_OBJECT, "body")
+        for name in scanner.names():
+            if name in options or name not in Payload.model_fields:
+                raise field_error([name], "This field is unknown, or is given twice")
+            if name == "reviews" and scanner.peek() == "[":
+                _check_reviews(_parts(scanner), settings)
+                options[name] = []
+            else:
+                options[name] = scanner.value()
+        if scanner.peek():
+            raise ValueError
+    except FieldError:
+        raise
+    except OversizedValueError:
+        message = f"One review or option is over {MAX_ROW_BYTES:,} characters. Shorten it."
+        raise TooLargeError(message, "body") from None
+    except (InputError, ValueError):
+        raise MalformedError(
+            f"The body is not JSON near character {scanner.consumed:,}. Mend it, or send a file "
+            "to /v1/jobs/upload.",
+            "body",
+        ) from None
+    return _submission(options, _parts_of_body(body), key)
 
 
 def with_key(options: _Options, key: str | None) -> _Options:
@@ -128,10 +175,60 @@ def _check_rows(rows: int, settings: Settings, field: str) -> None:
         )
 
 
-def _tables(reviews: Sequence[Review], options: ReadOptions) -> Iterator[pa.Table]:
+def _scan(body: IO[bytes]) -> JsonScanner:
+    body.seek(0)
+    chunks = iter(partial(body.read, BLOCK_BYTES), b"")
+    return JsonScanner(chunks, json.JSONDecoder(), MAX_ROW_BYTES)
+
+
+def _parts_of_body(body: IO[bytes]) -> Iterator[list[Any]]:
+    scanner = _scan(body)
+    scanner.peek()
+    for name in scanner.names():
+        if name == "reviews":
+            yield from _parts(scanner)
+            return
+        scanner.value()
+
+
+def _parts(scanner: JsonScanner) -> Iterator[list[Any]]:
+    part, start = [], scanner.consumed
+    for review in scanner.elements():
+        part.append(review)
+        if len(part) == TABLE_ROWS or scanner.consumed - start > BLOCK_BYTES:
+            yield part
+            part, start = [], scanner.consumed
+    if part:
+        yield part
+
+
+def _check_reviews(parts: Iterable[list[Any]], settings: Settings) -> None:
+    start = 0
+    for part in parts:
+        _check_rows(start + len(part), settings, "reviews")
+        try:
+            _REVIEWS.validate_python(part)
+        except ValidationError as error:
+            first = error.errors(include_input=False)[0]
+            index, *within = first["loc"]
+            raise field_error(["reviews", start + int(index), *within], first["msg"]) from None
+        start += len(part)
+
+
+def _submission(
+    given: dict[str, object], parts: Iterable[list[Any]], key: str | None
+) -> tuple[Iterable[pa.Table], JobRequest]:
+    try:
+        options = with_key(Payload.model_validate(given), key)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        raise field_error(first["loc"], first["msg"]) from None
+    return _tables(parts, ReadOptions(keep=tuple(options.keep))), options.request()
+
+
+def _tables(parts: Iterable[list[Review]], options: ReadOptions) -> Iterator[pa.Table]:
     names = {"text": "text", **dict(zip(kept_names(options), options.keep, strict=True))}
-    for start in range(0, len(reviews), TABLE_ROWS):
-        part = reviews[start : start + TABLE_ROWS]
+    for part in parts:
         # As in a file, an empty id is no id.
         columns = {"id": string_array(_cell(review.get("id")) or None for review in part)}
         for name, given in names.items():

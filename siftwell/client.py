@@ -4,7 +4,7 @@ import json
 import random
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
@@ -15,8 +15,13 @@ import httpx
 
 from .errors import InputError, SiftwellError, UnavailableError
 
+Review = str | Mapping[str, Any] | None
+
 _PASSING_STATUSES = {408, 429, 502, 503, 504}
 _PAGE_ROWS = 5_000
+_PAGE_JOBS = 200
+# Proxies often cut a silent connection at 30 or 60 s. After this, the client asks again and again.
+_LONGEST_WAIT_SECONDS = 20
 # The server answers an upload only when it has stored every row.
 _SLOWEST_STORING_BYTES_A_SECOND = 250_000
 
@@ -45,34 +50,41 @@ class Client:
         self._http = httpx.Client(base_url=url, headers={"Authorization": f"Bearer {token}"})
         self._timeout, self._retries = timeout, retries
 
-    def submit(
-        self,
-        reviews: Iterable[str | Mapping[str, Any] | None],
-        *,
-        key: str | None = None,
-        source: str | None = None,
-        model: str | None = None,
-        threshold: float | None = None,
-        keep: Sequence[str] = (),
-    ) -> str:
-        """Queue texts, or mappings with `text` and perhaps `id`, and return the job's id."""
-        if isinstance(reviews, str | bytes | Mapping) or hasattr(reviews, "columns"):
-            raise InputError("Give a list of texts or of mappings; for a file, use `submit_file`.")
-        rows = [dict(each) if isinstance(each, Mapping) else {"text": each} for each in reviews]
-        options = {"source": source, "model": model, "threshold": threshold, "keep": keep}
-        body = json.dumps({"reviews": rows, "key": _or_new(key), **options}, default=str)
-        return self._submit("/v1/jobs", body.encode(), len(body), "application/json")
+    def score(
+        self, reviews: Iterable[Review], *, timeout: float | None = None, **options: Any
+    ) -> list[dict[str, Any]]:
+        """Submit, wait and return the rows in input order. The options are those of `submit`.
+
+        Raises `TimeoutError`, which names the job, or `SiftwellError` unless the job is done.
+        """
+        deadline = time.monotonic() + _or_for_ever(timeout)
+        wait = min(_or_for_ever(timeout), _LONGEST_WAIT_SECONDS)
+        status = self._submit_reviews(reviews, options, wait)
+        job, first_page = status["id"], status if "results" in status else None
+        if not status["ended_at"]:
+            status = self._wait(job, deadline)
+        if status["state"] != "done":
+            ending = f"Job {job} ended as {status['state']}. {status['failure'] or ''}"
+            raise SiftwellError(ending.strip())
+        return list(self._rows(job, first_page))
+
+    def submit(self, reviews: Iterable[Review], **options: Any) -> str:
+        """Queue texts, or mappings with `text` and perhaps `id`, and return the job's id.
+
+        The options are the other fields of the request, such as `key`, `source` and `keep`.
+        """
+        return str(self._submit_reviews(reviews, options, 0)["id"])
 
     def submit_file(
         self, path: str | PathLike[str], *, key: str | None = None, **options: Any
     ) -> str:
         """Upload a file. The options are those of `siftwell submit`, such as `text_column`."""
         path = Path(path)
-        given = {name: value for name, value in options.items() if value is not None}
-        query = {"filename": path.name, "key": _or_new(key), **given}
+        query = {"filename": path.name, "key": _or_new(key), **_given(**options)}
         with path.open("rb") as file:
             size = path.stat().st_size
-            return self._submit("/v1/jobs/upload", file, size, "application/octet-stream", query)
+            status = self._submit("/v1/jobs/upload", file, size, "application/octet-stream", query)
+        return str(status["id"])
 
     def status(self, job: str) -> dict[str, Any]:
         """The fields of `siftwell status --json`."""
@@ -82,27 +94,22 @@ class Client:
         """The status of the job with that key, if there is one."""
         return next(iter(self._call("GET", "/v1/jobs", query={"key": key})["jobs"]), None)
 
+    def jobs(
+        self, *, source: str | None = None, state: str | None = None
+    ) -> Iterator[dict[str, Any]]:
+        """The statuses of the jobs that the token reaches, newest first."""
+        query = _given(source=source, state=state, limit=_PAGE_JOBS)
+        while page := self._call("GET", "/v1/jobs", query=query)["jobs"]:
+            yield from page
+            query["before"] = page[-1]["id"]
+
     def wait(self, job: str, timeout: float | None = None) -> dict[str, Any]:
         """The job's status once it has ended, in whichever state. Raises `TimeoutError`."""
-        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-        pause = 0.01
-        while True:
-            status = self._call("GET", _path(job), deadline=deadline)
-            if status["ended_at"]:
-                return status
-            if (left := deadline - time.monotonic()) <= 0:
-                raise TimeoutError(f"Job {job} is still {status['state']} after {timeout} s.")
-            time.sleep(min(pause, left))
-            pause = min(1.3 * pause, 1)
+        return self._wait(job, time.monotonic() + _or_for_ever(timeout))
 
     def results(self, job: str) -> Iterator[dict[str, Any]]:
         """An ended job's rows in input order, fetched a page at a time."""
-        after = 0
-        while after is not None:
-            query = {"after": after, "limit": _PAGE_ROWS}
-            page = self._call("GET", f"{_path(job)}/results", query=query)
-            yield from page["results"]
-            after = page["next"]
+        return self._rows(job)
 
     def cancel(self, job: str) -> dict[str, Any]:
         return self._call("POST", f"{_path(job)}/cancel")
@@ -119,23 +126,51 @@ class Client:
     def __exit__(self, *_exception: object) -> None:
         self.close()
 
+    def _submit_reviews(
+        self, reviews: Iterable[Review], options: Mapping[str, Any], wait: float
+    ) -> dict[str, Any]:
+        if isinstance(reviews, str | bytes | Mapping) or hasattr(reviews, "columns"):
+            raise InputError("Give a list of texts or of mappings; for a file, use `submit_file`.")
+        rows = [dict(each) if isinstance(each, Mapping) else {"text": each} for each in reviews]
+        request = {**_given(**options), "key": _or_new(options.get("key")), "reviews": rows}
+        body = json.dumps(request, default=str).encode()
+        return self._submit("/v1/jobs", body, len(body), "application/json", {"wait": wait})
+
     def _submit(
         self,
         path: str,
         body: bytes | IO[bytes],
         size: int,
         media_type: str,
-        query: Mapping[str, Any] | None = None,
-    ) -> str:
-        status = self._call(
+        query: Mapping[str, Any],
+    ) -> dict[str, Any]:
+        return self._call(
             "POST",
             path,
             query=query,
             body=body,
             headers={"Content-Type": media_type},
-            extra_seconds=size / _SLOWEST_STORING_BYTES_A_SECOND,
+            extra_seconds=size / _SLOWEST_STORING_BYTES_A_SECOND + query.get("wait", 0),
         )
-        return str(status["id"])
+
+    def _wait(self, job: str, deadline: float) -> dict[str, Any]:
+        pause = 0.01
+        while True:
+            status = self._call("GET", _path(job), deadline=deadline)
+            if status["ended_at"]:
+                return status
+            if (left := deadline - time.monotonic()) <= 0:
+                raise TimeoutError(f"Job {job} is still {status['state']}, and the time is up.")
+            time.sleep(min(pause, left))
+            pause = min(1.3 * pause, 1)
+
+    def _rows(self, job: str, page: Mapping[str, Any] | None = None) -> Iterator[dict[str, Any]]:
+        page = page or {"results": [], "next": 0}
+        yield from page["results"]
+        while page["next"] is not None:
+            query = {"after": page["next"], "limit": _PAGE_ROWS}
+            page = self._call("GET", f"{_path(job)}/results", query=query)
+            yield from page["results"]
 
     def _call(
         self,
@@ -169,6 +204,14 @@ class Client:
                 place = self._http.base_url.netloc.decode()
                 raise UnavailableError(f"Cannot use Siftwell at {place}: {cause}")
             time.sleep(pause)
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _or_for_ever(timeout: float | None) -> float:
+    return float("inf") if timeout is None else max(timeout, 0)
 
 
 def _or_new(key: str | None) -> str:

@@ -15,6 +15,7 @@ from siftwell.api.limits import BodyLimit
 from siftwell.api.pages import install_pages
 from siftwell.api.pages.rendering import failure_page
 from siftwell.api.routes import health, jobs, review
+from siftwell.api.waiting import Endings
 from siftwell.service import Service
 
 _log = logging.getLogger(__name__)
@@ -33,6 +34,7 @@ def create_app(service: Service) -> FastAPI:
         responses={"default": {"model": Failure, "description": "Any failure."}},
     )
     app.state.service = service
+    app.state.endings = Endings(service.database)
     install_error_handlers(app, failure_page)
     app.add_middleware(BodyLimit)
     app.add_middleware(_EveryResponse)

@@ -20,7 +20,7 @@ from siftwell.errors import (
     UnavailableError,
     UnconfirmedError,
 )
-from siftwell.scheduler.payload import FieldError, TooLargeError, field_error
+from siftwell.scheduler.payload import FieldError, MalformedError, TooLargeError, field_error
 
 _log = logging.getLogger(__name__)
 
@@ -37,7 +37,13 @@ _CODES = {
     500: "internal_error",
     503: "unavailable",
 }
-_STATUSES = {TooLargeError: 413, InputError: 422, NotFoundError: 404, ConflictError: 409}
+_STATUSES = {
+    MalformedError: 400,
+    TooLargeError: 413,
+    InputError: 422,
+    NotFoundError: 404,
+    ConflictError: 409,
+}
 
 
 @dataclass(frozen=True)
@@ -106,7 +112,7 @@ def _as_api_error(error: Exception) -> ApiError:
         case UnavailableError():
             # Its message names internal hosts, and the caller's token could not be checked.
             _log.warning("%s", error)
-            message = "The database cannot be reached. Send the same request again shortly."
+            message = "The database is away or busy. Send the same request again shortly."
             return ApiError(503, message, headers={"Retry-After": "2"})
     for kind, status in _STATUSES.items():
         if isinstance(error, SiftwellError) and isinstance(error, kind):

@@ -33,8 +33,9 @@ def base_url(listener: socket.socket) -> str:
 
 
 def make_server(service: Service) -> uvicorn.Server:
+    app = create_app(service)
     config = uvicorn.Config(
-        create_app(service),
+        app,
         ws="none",
         lifespan="off",
         log_config=None,
@@ -42,4 +43,6 @@ def make_server(service: Service) -> uvicorn.Server:
         server_header=False,
         timeout_graceful_shutdown=round(service.settings.stop_timeout_seconds),
     )
-    return uvicorn.Server(config)
+    server = uvicorn.Server(config)
+    app.state.endings.is_stopping = lambda: server.should_exit
+    return server

@@ -6,6 +6,7 @@ import siftwell
 from siftwell import client as client_module
 from siftwell.client import RefusedError
 from siftwell.errors import InputError, UnavailableError
+from siftwell.scheduler.repeating import repeating
 from tests.support.rig import reviews
 from tests.support.serving import receiving
 from tests.support.stand_ins.scorer import probability
@@ -37,6 +38,30 @@ def test_the_client_submits_waits_and_iterates(api, monkeypatch):
         assert (refused.value.status, refused.value.field) == (422, "reviews.0.text")
         with pytest.raises(InputError, match="submit_file"):
             client.submit("reviews.csv")
+
+
+@pytest.mark.parametrize("wait", [20, 0.01])
+def test_score_gives_the_rows_however_long_the_job_takes(api, monkeypatch, wait):
+    monkeypatch.setattr(client_module, "_LONGEST_WAIT_SECONDS", wait)
+    monkeypatch.setattr("siftwell.api.routes.jobs.MAX_PAGE_ROWS", 7)
+    texts = reviews(20)
+    with siftwell.Client(api.url, api.token) as client, repeating(api.work, 0.1):
+        rows = client.score(texts, source="shop")
+        assert client.score([]) == []
+    assert [row["p_positive"] for row in rows] == list(map(probability, texts))
+
+
+def test_score_names_a_job_that_is_late_or_was_cancelled(api, monkeypatch):
+    monkeypatch.setattr(client_module, "_PAGE_JOBS", 2)
+    with siftwell.Client(api.url, api.token) as client:
+        with pytest.raises(TimeoutError, match=r"job_\w+ is still queued"):
+            client.score(["good"], key="late", timeout=0.05)
+        late = client.cancel("late")["id"]
+        with pytest.raises(siftwell.SiftwellError, match=f"{late} ended as cancelled"):
+            client.score(["good"], key="late")
+        queued = [client.submit(["good"], source="shop") for _ in range(3)]
+        assert [job["id"] for job in client.jobs()] == [*reversed(queued), late]
+        assert [job["id"] for job in client.jobs(state="cancelled")] == [late]
 
 
 def test_a_submit_whose_answer_is_lost_makes_one_job(api, no_pauses, tmp_path):

@@ -1,30 +1,33 @@
 """Submitting jobs, following them, and reading their results."""
 
-import json
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
-from typing import Annotated, Any, Literal
+from tempfile import SpooledTemporaryFile
+from typing import IO, Annotated, Any, BinaryIO, Literal, cast
 
 import pyarrow as pa
 from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import UploadFile
 
 from siftwell.api.access import Submitter, TheService, require
 from siftwell.api.downloads import MEDIA_TYPES, stream_tables
 from siftwell.api.errors import ApiError
-from siftwell.api.limits import allow_body
+from siftwell.api.limits import SMALL_BODY_BYTES, allow_body
 from siftwell.api.uploads import UPLOAD_BODY, Upload
-from siftwell.errors import ConflictError, InputError, NotFoundError
+from siftwell.api.waiting import TheEndings
+from siftwell.errors import ConflictError, InputError, NotFoundError, SiftwellError
 from siftwell.files import ReadOptions, read_reviews
 from siftwell.logs import about
 from siftwell.scheduler.control import cancel_job, get_job, job_status, retry_job
 from siftwell.scheduler.payload import (
     JobOptions,
     Payload,
-    parse_payload,
+    read_payload,
     with_key,
     within_row_limit,
 )
@@ -40,9 +43,9 @@ from siftwell.store.jobs.tables import Queue
 
 _log = logging.getLogger(__name__)
 
-# A JSON body is parsed whole, in memory. An upload is not.
 MAX_JSON_BYTES = 100_000_000
 MAX_PAGE_ROWS = 10_000
+MAX_WAIT_SECONDS = 300
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], dependencies=[Depends(require(Role.SERVICE))])
 
@@ -74,6 +77,11 @@ class ResultPage:
     results: list[dict[str, Any]]
     total: int
     next: int | None
+
+
+@dataclass(frozen=True)
+class EndedJob(Status, ResultPage):
+    """The status, and the first page of results."""
 
 
 def _job(
@@ -109,11 +117,15 @@ async def _idempotency_key(idempotency_key: Annotated[str | None, Header()] = No
     return idempotency_key
 
 
-async def _json_body(request: Request, service: TheService) -> bytes:
-    """Read here and not by FastAPI, which would do so before the token is checked."""
+async def _json_body(request: Request, service: TheService) -> AsyncIterator[IO[bytes]]:
+    """Read here and not by FastAPI, which would do so in memory, before the token is checked."""
     most = min(MAX_JSON_BYTES, service.settings.max_request_bytes)
     allow_body(request, most, "Split the job, or send a file to /v1/jobs/upload.")
-    return await request.body()
+    with SpooledTemporaryFile(SMALL_BODY_BYTES) as file:
+        body = UploadFile(cast(BinaryIO, file))  # It writes in a thread once the file is on disk.
+        async for chunk in request.stream():
+            await body.write(chunk)
+        yield file
 
 
 def _payload_schema() -> dict[str, Any]:
@@ -127,33 +139,70 @@ Key = Annotated[str | None, Depends(_idempotency_key)]
 _QUEUES = [Depends(_require_broker)]
 
 
-@router.post("", status_code=202, dependencies=_QUEUES, openapi_extra=_payload_schema())
-def submit(
+@router.post(
+    "",
+    status_code=202,
+    response_model=Status,
+    responses={200: {"model": EndedJob, "description": "With `wait`, the job ended in time."}},
+    dependencies=_QUEUES,
+    openapi_extra=_payload_schema(),
+)
+async def submit(
     service: TheService,
     caller: Submitter,
     key: Key,
-    body: Annotated[bytes, Depends(_json_body)],
-    response: Response,
-) -> Status:
-    """Queue reviews as one job. The answer comes once the job is committed."""
+    body: Annotated[IO[bytes], Depends(_json_body)],
+    endings: TheEndings,
+    wait: Annotated[
+        float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for the results.")
+    ] = 0,
+) -> Response:
+    """Queue reviews as one job. The answer comes once it is committed, or with `wait` ended."""
+
+    def accept() -> Status:
+        return _accept(service, caller, *read_payload(body, service.settings, key))
+
+    status = await run_in_threadpool(accept)
+    if not wait:
+        return _answer(status)
+    if not status.has_ended:
+        await endings.wait_for(status.id, wait)
     try:
-        payload = json.loads(body)
-    except (ValueError, RecursionError) as error:
-        place = f" at character {error.pos}" if isinstance(error, json.JSONDecodeError) else ""
-        message = f"The body is not JSON{place}. Mend it, or send a file to /v1/jobs/upload."
-        raise ApiError(400, message, "body") from None
-    return _accept(service, caller, *parse_payload(payload, service.settings, key), response)
+        return await run_in_threadpool(_answer_after_waiting, service, status.id)
+    except SiftwellError as error:  # The job is committed, so the caller must learn its id.
+        _log.warning("%s", error)
+        return _answer(status)
 
 
-@router.post("/upload", status_code=202, dependencies=_QUEUES, openapi_extra=UPLOAD_BODY)
+def _answer_after_waiting(service: Service, job_id: str) -> Response:
+    job = get_job(service, job_id)
+    status = job_status(service, job)
+    if not job.has_ended or not status.has_ended:
+        return _answer(status)
+    return _answer(status, _page(service, job, 0, MAX_PAGE_ROWS))
+
+
+def _answer(status: Status, page: ResultPage | None = None) -> Response:
+    location = {"Location": f"{router.prefix}/{status.id}"}
+    if page is None:
+        return JSONResponse(vars(status), 202, location)
+    return JSONResponse(vars(status) | vars(page), 200, location)
+
+
+@router.post(
+    "/upload",
+    status_code=202,
+    response_model=Status,
+    dependencies=_QUEUES,
+    openapi_extra=UPLOAD_BODY,
+)
 def upload(
     service: TheService,
     caller: Submitter,
     key: Key,
     options: Annotated[UploadOptions, Query()],
     file: Upload,
-    response: Response,
-) -> Status:
+) -> Response:
     """Queue the reviews in a file, sent as the body or in the form field `file`."""
 
     def tables() -> Iterator[pa.Table]:
@@ -161,15 +210,11 @@ def upload(
             yield from read_reviews([file.path], options.for_reading(), lambda _note: None)
 
     request = with_key(options, key).request()
-    return _accept(service, caller, within_row_limit(tables(), service.settings), request, response)
+    return _answer(_accept(service, caller, within_row_limit(tables(), service.settings), request))
 
 
 def _accept(
-    service: Service,
-    caller: Caller,
-    tables: Iterable[pa.Table],
-    request: JobRequest,
-    response: Response,
+    service: Service, caller: Caller, tables: Iterable[pa.Table], request: JobRequest
 ) -> Status:
     told: list[Status] = []
     try:
@@ -178,7 +223,6 @@ def _accept(
         raise ApiError(409, str(error), "key" if request.key else None) from None
     with about(job=job.id):
         _log.info("Accepted %d reviews.", job.total)
-    response.headers["Location"] = f"{router.prefix}/{job.id}"
     return told[0]
 
 
@@ -221,15 +265,20 @@ def results(
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE_ROWS, description="For `json`.")] = 1_000,
 ) -> Response:
     """An ended job's results in input order: a page of JSON, or all of them as a file."""
+    if output_format == "json":
+        return JSONResponse(vars(_page(service, job, after, limit)))
     schema, pages = stream_results(service.database, job)
-    if output_format != "json":
-        return stream_tables(pages, schema, output_format, job.id)
+    return stream_tables(pages, schema, output_format, job.id)
+
+
+def _page(service: Service, job: Job, after: int, limit: int) -> ResultPage:
+    schema, _ = stream_results(service.database, job)
     after = min(after, job.total)
     last = min(after + limit, job.total)
     rows = service.database.fetch(read_page, job, schema, after + 1, last).to_pylist()
     if len(rows) != last - after:
         raise ConflictError(f"Job {job.id} is being retried. Ask again when it has ended.")
-    return JSONResponse(vars(ResultPage(rows, job.total, last if last < job.total else None)))
+    return ResultPage(rows, job.total, last if last < job.total else None)
 
 
 @router.post("/{id}/cancel")

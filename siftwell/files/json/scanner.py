@@ -16,13 +16,25 @@ _NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]")
 _LONGEST_TOKEN = len(r"\ud83d\ude00")
 
 
+class OversizedValueError(InputError):
+    """One value is too large to be parsed whole."""
+
+
+# Numbers keep their digits as written, so that 1.10 and long ids survive.
+_AS_WRITTEN = json.JSONDecoder(
+    parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False
+)
+
+
 class JsonScanner:
-    def __init__(self, chunks: Iterable[bytes]) -> None:
+    def __init__(
+        self,
+        chunks: Iterable[bytes],
+        decoder: json.JSONDecoder = _AS_WRITTEN,
+        longest_value: int = MAX_JSON_VALUE_CHARACTERS,
+    ) -> None:
         self._texts = codecs.iterdecode(chunks, "utf-8")
-        # Numbers keep their digits as written, so that 1.10 and long ids survive.
-        self._decoder = json.JSONDecoder(
-            parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False
-        )
+        self._decoder, self._longest = decoder, longest_value
         self._buffer = ""
         self._at = self._dropped = self._lines_dropped = 0
 
@@ -35,19 +47,37 @@ class JsonScanner:
 
     def values(self) -> Iterator[object]:
         """Each value at the top, or in an array at the top."""
-        while mark := self._peek():
-            if mark != "[":
-                yield self._value()
-                continue
-            self._at += 1
-            while self._peek() != "]":
-                yield self._value()
-                if (mark := self._peek()) not in (",", "]"):
-                    raise self._invalid("Expecting ',' or ']'", self._at)
-                self._at += mark == ","
-            self._at += 1
+        while mark := self.peek():
+            if mark == "[":
+                yield from self.elements()
+            else:
+                yield self.value()
 
-    def _peek(self) -> str:
+    def elements(self) -> Iterator[object]:
+        """Each value of the array that comes next."""
+        for _ in self._entries("]"):
+            yield self.value()
+
+    def names(self) -> Iterator[str]:
+        """Each name of the object that comes next. Read its value before asking for another."""
+        for _ in self._entries("}"):
+            name = self.value() if self.peek() == '"' else None
+            if not isinstance(name, str) or self.peek() != ":":
+                raise self._invalid("Expecting a name and ':'", self._at)
+            self._at += 1
+            self.peek()
+            yield name
+
+    def _entries(self, end: str) -> Iterator[None]:
+        self._at += 1
+        while self.peek() != end:
+            yield
+            if (mark := self.peek()) not in (",", end):
+                raise self._invalid(f"Expecting ',' or '{end}'", self._at)
+            self._at += mark == ","
+        self._at += 1
+
+    def peek(self) -> str:
         while not (found := _NOT_SPACE.search(self._buffer, self._at)):
             self._at = len(self._buffer)
             if not self._read_more():
@@ -55,7 +85,7 @@ class JsonScanner:
         self._at = found.start()
         return found[0]
 
-    def _value(self) -> object:
+    def value(self) -> object:
         while True:
             try:
                 value, end = self._decoder.raw_decode(self._buffer, self._at)
@@ -75,9 +105,9 @@ class JsonScanner:
     def _read_more(self) -> bool:
         """Doubles what is pending, so that parsing a long value again stays linear."""
         pending = self._buffer[self._at :]
-        if len(pending) > MAX_JSON_VALUE_CHARACTERS or pending.count(",") > MAX_JSON_VALUE_ITEMS:
-            raise InputError(
-                f"the value on line {self.line():,} is over {MAX_JSON_VALUE_CHARACTERS // MB} MB "
+        if len(pending) > self._longest or pending.count(",") > MAX_JSON_VALUE_ITEMS:
+            raise OversizedValueError(
+                f"the value on line {self.line():,} is over {self._longest // MB} MB "
                 f"or {MAX_JSON_VALUE_ITEMS:,} items; "
                 "save the reviews as JSON Lines or as a plain array"
             )
@@ -85,7 +115,7 @@ class JsonScanner:
         try:
             for text in self._texts:
                 more += text
-                if len(more) >= min(len(pending), MAX_JSON_VALUE_CHARACTERS - len(pending)):
+                if len(more) >= min(len(pending), self._longest - len(pending)):
                     break
         except UnicodeDecodeError as error:
             later_lines = (pending + more).count("\n") + error.object.count(b"\n", 0, error.start)

@@ -1,5 +1,6 @@
 """Lists of jobs for people to look through: filtered, and a page at a time."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from typing import Literal
@@ -75,3 +76,8 @@ def _in_state(state: ShownState) -> ColumnElement[bool]:
         return jobs.c.state == state
     begun = exists().where(batches.c.job_number == jobs.c.number, batches.c.attempt > 0)
     return _IS_UNFINISHED & (begun if state == "running" else ~begun)
+
+
+def unended_among(connection: Connection, job_ids: Collection[str]) -> set[str]:
+    query = select(jobs.c.id).where(jobs.c.id.in_(job_ids), jobs.c.ended_at.is_(None))
+    return set(connection.scalars(query))
