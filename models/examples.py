@@ -15,6 +15,7 @@ from siftwell.models.labels import (
     SENTIMENTS,
     STARS,
     Belief,
+    UnknownLabelError,
     normal_name,
     read_labels,
 )
@@ -27,9 +28,24 @@ MAX_CLASSES = 500
 @dataclass(frozen=True)
 class LabelledFile:
     name: str
-    # Strings: `text`, and any of `label`, `stars`, `aspect`, `polarity` and `group`.
+    # Strings: `text`, and any of `label`, `stars`, `aspect`, `polarity` and `group`; of verdicts,
+    # also `judged_at`, `reason` and `source`.
     rows: pa.Table
     label_is_rating: bool = False  # whether `label` came from a column named like a rating
+    row_numbers: Sequence[int] | None = None  # as a spreadsheet shows them
+
+    @property
+    def holds_verdicts(self) -> bool:
+        return any(self.column("judged_at"))
+
+    def audited_texts(self) -> set[str]:
+        rows = zip(self.column("text"), self.column("reason"), strict=True)
+        return {text for text, reason in rows if text and reason == "audit"}
+
+    def place(self, row: int | None) -> str:
+        if row is None:
+            return self.name
+        return f"{self.name}, row {self.row_numbers[row] if self.row_numbers else row + 1}"
 
     def column(self, name: str) -> list[str | None]:
         """Blank cells, and all cells of a missing column, are None."""
@@ -48,6 +64,10 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.texts)
+
+    def __add__(self, other: "Examples") -> "Examples":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Examples(*map(np.concatenate, pairs))
 
     def take(self, rows: NDArray[np.int64] | NDArray[np.bool_]) -> "Examples":
         return Examples(self.texts[rows], self.targets[rows], self.files[rows], self.groups[rows])
@@ -175,8 +195,8 @@ def _beliefs(file: LabelledFile, classes: tuple[str, ...]) -> list[Belief | None
             read = read_labels(
                 cells, classes, are_stars=name == "stars", may_be_stars=file.label_is_rating
             )
-        except InputError as error:
-            raise InputError(f"{file.name}: {error}") from error
+        except UnknownLabelError as error:
+            raise InputError(f"{file.place(error.row)}: {error}") from error
         beliefs = [new if old is None else old for old, new in zip(beliefs, read, strict=True)]
     return beliefs
 

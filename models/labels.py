@@ -58,9 +58,9 @@ def has_near_misses(labels: Sequence[str]) -> bool:
 
 
 class UnknownLabelError(InputError):
-    def __init__(self, cause: str, remedy: str) -> None:
+    def __init__(self, cause: str, remedy: str, row: int | None = None) -> None:
         super().__init__(f"{cause} {remedy}")
-        self.cause = cause
+        self.cause, self.row = cause, row
 
 
 def read_labels(
@@ -101,9 +101,10 @@ def read_labels(
             belief = _of_positive_share(number, classes)
         if belief is None and name not in _NOT_GIVEN:
             raise UnknownLabelError(
-                f"the label {cell[:40]!r} of review {cells.index(cell) + 1:,} is unknown.",
+                f"the label {cell[:40]!r} is unknown.",
                 f"Use {_accepted(classes)}, or train a model of your own classes with "
                 "`siftwell train --labels`.",
+                cells.index(cell),
             )
         beliefs[cell] = belief
     return [beliefs.get(cell) for cell in cells]

@@ -94,7 +94,7 @@ def read_cases(file: LabelledFile) -> list[Case]:
         beliefs = read_labels(cells, (*SENTIMENTS, DOUBTFUL))
     except UnknownLabelError as error:
         raise InputError(
-            f"{file.name}: {error.cause} Use negative, positive or doubtful."
+            f"{file.place(error.row)}: {error.cause} Use negative, positive or doubtful."
         ) from error
     if None in texts or None in beliefs:
         raise InputError(f"{file.name}: a case lacks its text or label. Fill in every row.")

@@ -30,7 +30,7 @@ _COMMON_COVERAGE = 0.75
 _FALSE_ALARMS = 0.01
 _HIGHEST_LEAST_SHARE = 0.57
 _FEWEST_ROWS = 30
-# A few verdicts, being the hardest rows, calibrate worse than what a model came with.
+# Fewer rows calibrate worse than what a model came with.
 _FEWEST_ROWS_TO_REPLACE = 300
 
 
@@ -59,7 +59,7 @@ def calibrated_bundle(
     reading = scorer.reader.read(held_out.texts.tolist())
     sequences, unfamiliar, familiarity = reading.sequences, reading.unfamiliar, manifest.familiarity
     logits = scorer.logits(sequences)
-    temperature = _fit_temperature(torch.from_numpy(logits), held_out, manifest)
+    temperature = fit_temperature(logits, _clear_targets(held_out), manifest)
     manifest = manifest.model_copy(update={"temperature": temperature})
     view = calibrated_view(logits, manifest)
     if not keeps_guard:
@@ -71,10 +71,9 @@ def calibrated_bundle(
     if manifest.task.aspects:
         chances = class_probabilities(logits / temperature, manifest.network)
         given = held_out.labelled_summaries(chances, manifest.task).argmax(axis=1)
-    wrong = given != truth
+    wrong = are_errors(truth, given, labels)
     if labels == THREE_WAY:
         notify("With a neutral label, only the opposite one counts as an error for the threshold.")
-        wrong = are_opposite(truth, given, labels)
     threshold, finding = choose_threshold(
         view["confidence"][judged], wrong[judged], target_error, earlier_threshold
     )
@@ -84,24 +83,38 @@ def calibrated_bundle(
     fitted = {
         "threshold": threshold,
         "familiarity": familiarity,
-        "baseline": _baseline(reading, scorer, view, flagged),
+        "baseline": baseline_of(reading, scorer, view, flagged),
     }
     return build_bundle(manifest.model_copy(update=fitted), words, weights)
 
 
-def _fit_temperature(logits: torch.Tensor, held_out: Examples, manifest: Manifest) -> float:
-    """On clear labels: a probability is the chance of being right where there is a right answer."""
+def are_errors(
+    truth: NDArray[np.int64], given: NDArray[np.int64], labels: tuple[str, ...]
+) -> NDArray[np.bool_]:
+    """The mistakes that a threshold is chosen against."""
+    return are_opposite(truth, given, labels) if labels == THREE_WAY else np.asarray(truth != given)
+
+
+def fit_temperature(
+    logits: NDArray[np.float64], targets: NDArray[np.floating], manifest: Manifest
+) -> float:
+    """By likelihood. Each row's targets are scaled by its weight."""
+
+    def loss(log_temperature: float) -> float:
+        scaled = torch.from_numpy(logits / np.exp(log_temperature))
+        return -float((log_probabilities(scaled, manifest.network).numpy() * targets).sum())
+
+    best = minimize_scalar(loss, bounds=(-2, 3), method="bounded")
+    return round(float(np.exp(best.x)), 4)
+
+
+def _clear_targets(held_out: Examples) -> NDArray[np.floating]:
+    """A probability is the chance of being right where there is a right answer."""
     clear = held_out.answers >= 0
     # One imagined mistake, or a set that is got all right would drive the temperature to zero.
     doubt = 1 / (clear.sum() + 2)
     targets = held_out.targets * (1 - doubt) + doubt / held_out.targets.shape[2]
-
-    def loss(log_temperature: float) -> float:
-        chances = log_probabilities(logits / np.exp(log_temperature), manifest.network).numpy()
-        return -float((chances * targets)[clear].sum())
-
-    best = minimize_scalar(loss, bounds=(-2, 3), method="bounded")
-    return round(float(np.exp(best.x)), 4)
+    return np.asarray(targets * clear[..., None])
 
 
 def _fit_familiarity(sequences: Sequences, words: NDArray[np.bool_]) -> Familiarity:
@@ -115,7 +128,7 @@ def _fit_familiarity(sequences: Sequences, words: NDArray[np.bool_]) -> Familiar
     return Familiarity(common_words=common_words, least_share=round(least_share, 4))
 
 
-def _baseline(
+def baseline_of(
     reading: Reading, scorer: Scorer, view: Mapping[str, NDArray[Any]], flagged: NDArray[np.bool_]
 ) -> Baseline:
     counts, _ = np.histogram(view["confidence"], bins=20, range=(0, 1))
@@ -130,8 +143,8 @@ def _baseline(
 
 
 _CONFIDENCE = 0.95
-_CANDIDATES = np.r_[np.arange(20, 100) / 100, 0.995, 0.999]
-_MOST_LOAD_WHEN_OUT_OF_REACH = 0.25
+THRESHOLDS = np.r_[np.arange(20, 100) / 100, 0.995, 0.999]
+MOST_BEARABLE_LOAD = 0.25
 
 
 def choose_threshold(
@@ -142,23 +155,23 @@ def choose_threshold(
 ) -> tuple[float, str]:
     """The lowest threshold whose Clopper-Pearson bound meets the target, and a line about it.
 
-    If none does, it is no lower than the `earlier` one: verdicts, being the hardest rows, would
-    otherwise leave a fine-tuned model flagging almost nothing.
+    If none does, it is no lower than the `earlier` one: on hard rows, a fine-tuned model would
+    otherwise be left flagging almost nothing.
     """
-    accepted = confidence >= _CANDIDATES[:, None]
+    accepted = confidence >= THRESHOLDS[:, None]
     rows, errors = accepted.sum(axis=1), (accepted & wrong).sum(axis=1)
     bounds = np.nan_to_num(beta.ppf(_CONFIDENCE, errors + 1, rows - errors), nan=1)
     loads = 1 - rows / max(len(confidence), 1)
     # With two classes no confidence is under a half, and a coin toss is never worth accepting.
-    meets = (bounds <= target_error) & (_CANDIDATES > 0.5)
+    meets = (bounds <= target_error) & (THRESHOLDS > 0.5)
     if meets.any():
         chosen, verdict = int(meets.argmax()), "meets the target of"
     else:
-        bearable = loads <= max(_MOST_LOAD_WHEN_OUT_OF_REACH, loads[0])
-        chosen = int(np.flatnonzero(bearable | (earlier >= _CANDIDATES))[-1])
+        bearable = loads <= max(MOST_BEARABLE_LOAD, loads[0])
+        chosen = int(np.flatnonzero(bearable | (earlier >= THRESHOLDS))[-1])
         verdict = "is a stand-in, since these rows put out of reach the target of"
-    return float(_CANDIDATES[chosen]), (
-        f"The threshold {_CANDIDATES[chosen]:g} {verdict} {target_error:.1%} errors among accepted "
+    return float(THRESHOLDS[chosen]), (
+        f"The threshold {THRESHOLDS[chosen]:g} {verdict} {target_error:.1%} errors among accepted "
         f"rows: it flags {loads[chosen]:.1%} of held-out rows, and at most {bounds[chosen]:.1%} "
         f"of the rest are wrong ({_CONFIDENCE:.0%} confidence)."
     )

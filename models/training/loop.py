@@ -37,6 +37,10 @@ class Encoded:
     sequences: Sequences
     targets: NDArray[np.float32]  # [rows, questions, classes], each scaled by its weight
 
+    def __add__(self, other: "Encoded") -> "Encoded":
+        targets = np.concatenate([self.targets, other.targets])
+        return Encoded(Sequences.join([self.sequences, other.sequences]), targets)
+
 
 def fit(
     network: Network,

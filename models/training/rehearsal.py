@@ -27,9 +27,7 @@ def with_rehearsal(training: Encoded, start: Scorer, seed: int) -> Encoded:
     ids = np.exp(random.uniform(0, np.log(len(start.reader.vocabulary)), lengths.sum()))
     drawn = Sequences(ids.astype(np.int32), offsets_of(lengths))
     targets = _answers(start, drawn) * np.float32(_WEIGHT / _ROWS)
-    return Encoded(
-        Sequences.join([training.sequences, drawn]), np.concatenate([training.targets, targets])
-    )
+    return training + Encoded(drawn, targets)
 
 
 def sparing_neutral(examples: Examples, start: Scorer) -> Examples:

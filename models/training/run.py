@@ -24,6 +24,7 @@ from siftwell.models.training.presets import TrainingSettings
 from siftwell.models.training.rehearsal import sparing_neutral, with_rehearsal
 from siftwell.models.training.splits import split, without
 from siftwell.models.training.start import starting_network
+from siftwell.models.training.traffic import FEWEST_REVIEWS, calibrated_on_traffic, read_traffic
 
 _TEXTS_AT_ONCE = 10_000
 # Below this, a minimum count would throw away most of what there is to learn from.
@@ -43,10 +44,14 @@ def train(
     labels: Sequence[str] = (),
     vectors: Path | None = None,
     start: Bundle | None = None,
+    ordinary_texts: Sequence[str] = (),
     device: str | None = None,
     notify: Callable[[str], None] = lambda line: None,
 ) -> tuple[Bundle, Examples]:
-    """The bundle, written to `output`, and the rows that were held out from it."""
+    """The bundle, written to `output`, and the rows that were held out from it.
+
+    `ordinary_texts` are a sample of the reviews that it will score, for `files` that are not.
+    """
     check_destination(output)
     processor = choose_device(device)
     task = _task(files, settings, labels, start)
@@ -58,6 +63,13 @@ def train(
     keeps_guard = False
     if earlier:
         training, held_out, keeps_guard = _readable(training, held_out, earlier, notify)
+    traffic = None
+    if earlier and keeps_task and keeps_guard:
+        audited = {text for file in files for text in file.audited_texts()}
+        traffic = read_traffic(ordinary_texts, audited, training + held_out, earlier, settings.seed)
+    if traffic:
+        training, held_out = traffic.holding_out_audits(training, held_out)
+    notify(f"Training on {len(training):,} rows, with {len(held_out):,} held out.")
     vocabulary = _vocabulary(training, settings, earlier, keeps_guard)
     taught, checked = training, held_out if len(held_out) else training
     if earlier and keeps_task:
@@ -69,6 +81,8 @@ def train(
     network.to(processor)
     if earlier and keeps_task:
         encoded = with_rehearsal(encoded, earlier, settings.seed)
+    if traffic and len(traffic.replayed):
+        encoded += _encode(traffic.replayed, vocabulary, settings.model_copy(update={"balance": 0}))
     validation = _encode(checked, vocabulary, settings)
     checkpoint = _checkpoint_path(output, settings, network, encoded)
     if checkpoint.exists():
@@ -87,15 +101,20 @@ def train(
         manifest = manifest.model_copy(update={n: getattr(start.manifest, n) for n in kept})
         if manifest.languages:
             weights |= {n: part for n, part in start.weights().items() if n in languages.WEIGHTS}
-    bundle = calibrated_bundle(
-        build_bundle(manifest, vocabulary.words, weights),
-        held_out,
-        settings.target_error,
-        device,
-        notify,
-        earlier_threshold=manifest.threshold * keeps_task,
-        keeps_guard=keeps_guard,
-    )
+    bundle, target = build_bundle(manifest, vocabulary.words, weights), settings.target_error
+    if traffic and not validation_files:
+        bundle = calibrated_on_traffic(bundle, held_out, traffic, target, device, notify)
+    elif keeps_task and not validation_files and all(file.holds_verdicts for file in files):
+        notify(
+            "Verdicts are the hardest rows, so the model keeps its calibration and its threshold "
+            f"of {manifest.threshold}. To fit them, give {FEWEST_REVIEWS} or more ordinary reviews "
+            "with --unlabelled, or train where the database holds them."
+        )
+    else:
+        earlier_threshold = manifest.threshold * keeps_task
+        bundle = calibrated_bundle(
+            bundle, held_out, target, device, notify, earlier_threshold, keeps_guard
+        )
     write_bundle(bundle, output)
     checkpoint.unlink()
     return bundle, held_out
@@ -136,7 +155,6 @@ def _gather(
             f"Training needs rows of two classes or more, and found only: {found}. "
             "Check --label-column."
         )
-    notify(f"Training on {len(training):,} rows, with {len(held_out):,} held out.")
     return training, held_out
 
 
@@ -163,7 +181,7 @@ def _readable(
     if unfamiliar.all():
         raise InputError(f"The model can read none of these rows. {remedy}, or leave --from out.")
     if count:
-        notify(f"Left out {count:,} of those, which the model cannot read. {remedy}.")
+        notify(f"Left out {count:,} rows that the model cannot read. {remedy}.")
     return training.take(~unfamiliar), held_out.take(~_unfamiliar(held_out, start)), True
 
 

@@ -1,4 +1,4 @@
-"""Reads the labelled files and the suite cases of `train`, `evaluate` and `model promote`."""
+"""Reads the labelled files and the suite cases of `train`, `evaluate` and `model`."""
 
 import re
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from siftwell.cli.terminal import notify
 from siftwell.files import Column, ReadOptions, read_columns, text_column
+from siftwell.files.column_choice import ROW_COLUMN
 from siftwell.files.paths import expand
 from siftwell.models.evaluation.suite import Case, read_cases
 from siftwell.models.examples import LabelledFile
@@ -19,6 +20,7 @@ label_option = click.option(
 
 _LABELS = ("label", "labels", "sentiment", "class", "target", "polarity")
 _STARS = ("stars", "star rating", "rating", "review rating", "overall", "score")
+_BY_OWN_NAME = ("group", "judged_at", "reason", "source")
 _RATING_NAME = re.compile("star|rating|overall|score", re.IGNORECASE)
 
 
@@ -37,7 +39,7 @@ def read_labelled(
             last_resort=_LABELS[1:],
         ),
         Column("aspect", ("aspect", "aspect category"), required=False),
-        Column("group", ("group",), required=False),
+        *(Column(name, (name.replace("_", " "),), required=False) for name in _BY_OWN_NAME),
     ]
     if not label_column:
         columns += [
@@ -50,7 +52,7 @@ def read_labelled(
     files = []
     for path in expand(paths, notify):
         if tables := list(read_columns([path], columns, options, notify)):
-            files.append(LabelledFile(path, pa.concat_tables(tables), is_rating))
+            files.append(_labelled_file(path, tables, is_rating))
             if not is_rating and are_one_and_two(files[-1].column("label")):
                 notify(f"{path} has the labels 1 and 2. As sentiments, 1 is negative, 2 positive.")
     return files
@@ -75,5 +77,10 @@ def read_case_files(paths: Sequence[str]) -> list[Case]:
     cases = []
     for path in paths:
         if tables := list(read_columns([path], columns, options, notify)):
-            cases += read_cases(LabelledFile(path, pa.concat_tables(tables)))
+            cases += read_cases(_labelled_file(path, tables))
     return cases
+
+
+def _labelled_file(path: str, tables: list[pa.Table], is_rating: bool = False) -> LabelledFile:
+    rows = pa.concat_tables(tables)
+    return LabelledFile(path, rows, is_rating, rows[ROW_COLUMN].to_pylist())

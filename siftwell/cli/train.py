@@ -1,5 +1,8 @@
 """`siftwell train`."""
 
+import heapq
+import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +11,16 @@ import click
 from siftwell.cli.labelled_files import cases_option, label_option, read_case_files, read_labelled
 from siftwell.cli.options import read_options
 from siftwell.cli.terminal import notify, printable
-from siftwell.files import ReadOptions
+from siftwell.errors import InputError
+from siftwell.files import ReadOptions, read_columns, text_column
 from siftwell.models.bundle import check_destination
+from siftwell.models.examples import LabelledFile
 from siftwell.models.training.presets import PRESETS, customise
-from siftwell.registry.lookup import open_bundle
+from siftwell.registry.lookup import existing_database, open_bundle
+from siftwell.store.jobs.sampling import sample_texts
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-
+_ORDINARY_REVIEWS = 8_000
 
 # Each heading of the help, by the option that opens it.
 _HEADINGS = {
@@ -53,6 +59,12 @@ class _GroupedCommand(click.Command):
 @click.option("--labels", metavar="NAMES", default="", help="Your own classes, with commas.")
 @click.option("--device", metavar="cpu|cuda", help="Default: a GPU if there is one.")
 @click.option("--validation", multiple=True, metavar="FILE", help="Validate on this, not a split.")
+@click.option(
+    "--unlabelled",
+    multiple=True,
+    metavar="FILE",
+    help="Ordinary reviews to calibrate a fine-tune on.  [default: for verdicts, the stored ones]",
+)
 @click.option("--validation-share", type=float, help="The share of rows to hold out.")
 @click.option("--target-error", type=float, help="The most errors to accept among unflagged rows.")
 @click.option("--false-positive-cost", type=float, help="Its cost, where a false negative's is 1.")
@@ -87,6 +99,7 @@ def train(
     start: str | None,
     vectors: Path | None,
     validation: tuple[str, ...],
+    unlabelled: tuple[str, ...],
     cases: tuple[str, ...],
     label_column: str | None,
     labels: str,
@@ -98,6 +111,8 @@ def train(
     check_destination(output)
     base = open_bundle(start) if start else None
     settings = customise(preset, changes, base.manifest if base else None)
+    if unlabelled and not base:
+        raise InputError("--unlabelled is read by the model of --from. Add that, or leave it out.")
     extra_cases = read_case_files(cases)
     labelled = read_labelled(files, options, label_column)
 
@@ -113,9 +128,33 @@ def train(
         labels=[label for label in labels.split(",") if label.strip()],
         vectors=vectors,
         start=base,
+        ordinary_texts=_ordinary_texts(labelled, unlabelled, options) if base else (),
         device=device,
         notify=notify,
     )
     click.echo(f"Saved model {bundle.hash} in {output}")
     lines = trained_model_lines(Scorer(bundle, device), held_out, extra_cases)
     click.echo("\n".join(map(printable, lines)))
+
+
+def _ordinary_texts(
+    labelled: Sequence[LabelledFile], paths: Sequence[str], options: ReadOptions
+) -> list[str]:
+    """A sample of the reviews in these files, or else of the stored ones that verdicts are on."""
+    if paths:
+        tables = read_columns(paths, [text_column(options)], options, notify)
+        sample: list[str] = []
+        for table in tables:
+            texts = {*sample, *table["text"].drop_null().to_pylist()}
+            sample = heapq.nsmallest(_ORDINARY_REVIEWS, texts, key=_lot)
+        return sample
+    verdicts = [file for file in labelled if file.holds_verdicts]
+    if not verdicts:
+        return []
+    sources = {source for file in verdicts for source in file.column("source")}
+    with existing_database() as database:
+        return database.fetch(sample_texts, sources, _ORDINARY_REVIEWS) if database else []
+
+
+def _lot(text: str) -> tuple[int, str]:
+    return zlib.crc32(text.encode()), text

@@ -38,7 +38,7 @@ def test_sentiment_labels_as_users_have_them(labels, positive):
 )
 def test_an_unknown_label_is_an_error_that_names_its_row(labels, culprit):
     row = labels.index(culprit) + 1
-    with pytest.raises(InputError, match=f"a.csv: the label '{culprit}' of review {row} is"):
+    with pytest.raises(InputError, match=f"a.csv, row {row}: the label '{culprit}' is"):
         read_examples([labelled(label=labels)], Task(classes=SENTIMENTS))
 
 

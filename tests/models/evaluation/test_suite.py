@@ -56,7 +56,7 @@ def test_cases_are_read_with_labels_as_users_write_them():
 @pytest.mark.parametrize(
     ("label", "message"),
     [
-        ("splendid", "'splendid' of review 1 is unknown. Use negative, positive or doubtful.$"),
+        ("splendid", "'splendid' is unknown. Use negative, positive or doubtful.$"),
         ("", "lacks"),
     ],
 )
