@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 
 from siftwell.errors import SiftwellError
 from siftwell.service import Service
+from siftwell.store.access.reach import Reach
 from siftwell.store.clock import database_time
 from siftwell.store.insight.drift import shifted_sources
 from siftwell.store.jobs.metrics import (
@@ -33,17 +34,20 @@ WINDOW_SECONDS = 300
 
 
 class ServiceCollector(Collector):
-    def __init__(self, service: Service) -> None:
-        self._service = service
+    """A narrowed reach gets the load on the workers that all share, and its sources' drift."""
+
+    def __init__(self, service: Service, reach: Reach) -> None:
+        self._service, self._reach = service, reach
 
     def collect(self) -> list[Metric]:
         # Asked first, so that a frozen Redis holds no transaction open.
         broker = self._broker()
         with self._service.database.read() as connection:
             moment = database_time(connection)
-            areas = (_scoring, _backlog, _review, _schedules)
+            areas = [_load, *([_stored, _review, _schedules] if self._reach.is_everything else [])]
             timed = [metric for area in areas for metric in area(connection, moment)]
-            return [*broker, *timed, *_webhooks(connection)]
+            webhooks = _webhooks(connection) if self._reach.is_everything else ()
+            return [*broker, *timed, *webhooks, _drift(connection, self._reach)]
 
     def _broker(self) -> list[Metric]:
         try:
@@ -57,7 +61,7 @@ class ServiceCollector(Collector):
         ]
 
 
-def _scoring(connection: Connection, moment: datetime) -> Iterator[Metric]:
+def _stored(connection: Connection, moment: datetime) -> Iterator[Metric]:
     jobs = {state.value: 0 for state in JobState} | count_jobs(connection)
     yield _gauges("jobs", "Stored jobs.", "state", jobs)
     yield _gauges("stored_rows", "Rows of stored jobs.", "outcome", count_outcomes(connection))
@@ -69,13 +73,13 @@ def _scoring(connection: Connection, moment: datetime) -> Iterator[Metric]:
         "stage",
         _rates(stage_seconds(connection, WINDOW_SECONDS)),
     )
-    yield _gauge("workers", "Workers with a fresh heartbeat.", len(live_workers(connection)))
     yield CounterMetricFamily(
         "siftwell_refused_requests", "Celery requests that made no job.", count_refusals(connection)
     )
 
 
-def _backlog(connection: Connection, moment: datetime) -> Iterator[Metric]:
+def _load(connection: Connection, moment: datetime) -> Iterator[Metric]:
+    yield _gauge("workers", "Workers that are consuming.", len(live_workers(connection)))
     queues = {queue.value: Backlog() for queue in Queue} | backlogs(connection)
     for field, name, meaning in (
         ("rows", "backlog_rows", "Accepted rows with no outcome yet."),
@@ -94,8 +98,15 @@ def _review(connection: Connection, moment: datetime) -> Iterator[Metric]:
     yield _gauges("review_items", "Items of the review queue.", "state", items)
     age = _age(counts.oldest_waiting, moment)
     yield _gauge("oldest_review_item_seconds", "The longest wait for a verdict, or 0.", age)
-    shifted = shifted_sources(connection)
-    yield _gauges("drift", "Whether a source's latest day is shifted.", "source", shifted)
+
+
+def _drift(connection: Connection, reach: Reach) -> Metric:
+    shifted = {
+        name: is_shifted
+        for name, is_shifted in shifted_sources(connection).items()
+        if reach.has_source(name)
+    }
+    return _gauges("drift", "Whether a source's latest day is shifted.", "source", shifted)
 
 
 def _schedules(connection: Connection, moment: datetime) -> Iterator[Metric]:

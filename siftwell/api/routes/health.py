@@ -24,6 +24,7 @@ def readiness(service: TheService) -> dict[str, str]:
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
-def metrics(service: TheService, _caller: AnyCaller) -> Response:
-    """The whole service's figures, in Prometheus's text format."""
-    return Response(generate_latest(ServiceCollector(service)), media_type=CONTENT_TYPE_LATEST)
+def metrics(service: TheService, caller: AnyCaller) -> Response:
+    """The figures within the token's reach, in Prometheus's text format."""
+    collector = ServiceCollector(service, caller.reach)
+    return Response(generate_latest(collector), media_type=CONTENT_TYPE_LATEST)
