@@ -38,12 +38,15 @@ def read_labelled(
             preferred=("final label",),
             last_resort=_LABELS[1:],
         ),
-        Column("aspect", ("aspect", "aspect category"), required=False),
-        *(Column(name, (name.replace("_", " "),), required=False) for name in _BY_OWN_NAME),
+        Column("aspect", ("aspect", "aspect category"), required=False, is_rare=True),
+        *(
+            Column(name, (name.replace("_", " "),), required=False, is_rare=True)
+            for name in _BY_OWN_NAME
+        ),
     ]
     if not label_column:
         columns += [
-            Column("polarity", ("polarity",), required=False),
+            Column("polarity", ("polarity",), required=False, is_rare=True),
             Column(
                 "stars", _STARS[:2], required=False, option="--label-column", last_resort=_STARS[2:]
             ),

@@ -156,6 +156,11 @@ def _comparer(
     labelled = read_labelled(files, options, label_column)
     if files and not labelled:
         raise InputError("The files have no rows. Give labelled reviews, or leave the files out.")
+    if any(file.holds_verdicts for file in labelled):
+        notify(
+            "Verdicts are the rows that a model doubted, so they favour any other, above all one "
+            "that was trained on them. Compare on ordinary reviews too."
+        )
 
     def check(current: Bundle, candidate: Bundle) -> list[Check]:
         # Imported here so that the other commands do not wait for the engine.

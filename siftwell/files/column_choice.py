@@ -60,7 +60,7 @@ class ColumnChoice:
             elif (at := self._position(column, names)) is not None:
                 chosen[column.name], places = at, [at]
             else:
-                notes.append(f"no {column.name} column")
+                notes += [] if column.is_rare else [f"no {column.name} column"]
                 continue
             others = [n for at, n in enumerate(names) if at not in places and rank_of(column, n)]
             passed_over = f" (not {listing(others)})" if others and not column.given else ""
