@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from tests.support.rig import Rig
 from tests.support.servers import CHECKOUT, PostgresServer, RedisServer
 
-IDLE_ENGINE = {"PYTHONPATH": f"{CHECKOUT}{os.pathsep}{CHECKOUT / 'benchmarks/idle_engine'}"}
+IDLE_ENGINE = {"PYTHONPATH": f"{CHECKOUT}{os.pathsep}{CHECKOUT / 'benchmarks/speed/idle_engine'}"}
 _LOG_LINES_SHOWN = 40
 
 
@@ -26,7 +26,7 @@ def throwaway_service(**settings: object) -> Iterator[tuple[Rig, RedisServer, Po
     with (
         tempfile.TemporaryDirectory() as folder,
         RedisServer() as redis,
-        PostgresServer() as postgres,
+        PostgresServer(durable=True) as postgres,
     ):
         settings |= {
             "home": folder,

@@ -153,6 +153,10 @@ class SentinelServer(Server):
 class PostgresServer(Server):
     stop_signal = signal.SIGQUIT  # An immediate shutdown: the next start recovers as from a crash.
 
+    def __init__(self, durable=False):
+        super().__init__()
+        self.fsync = "on" if durable else "off"
+
     def url(self, database="postgres"):
         return f"postgresql://siftwell:{self.password}@127.0.0.1:{self.port}/{database}"
 
@@ -179,7 +183,7 @@ class PostgresServer(Server):
         assert done.returncode == 0, done.stderr
 
     def command(self):
-        options = ["-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-c", "fsync=off"]
+        options = ["-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-c", f"fsync={self.fsync}"]
         return [find_program("postgres"), "-D", "data", *options]
 
     def answers(self):

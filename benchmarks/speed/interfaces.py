@@ -1,13 +1,11 @@
 """Each interface that users call, from its start to the results, at 1, 1,000 and 1,000,000 reviews.
 
-python -m benchmarks.interfaces DATA_FOLDER
+python -m benchmarks.speed.interfaces DATA_FOLDER
 
 The reviews are short ones about apps, from a source that no model was trained on.
 """
 
 import re
-import subprocess
-import sys
 from collections.abc import Callable
 from functools import partial
 from itertools import cycle
@@ -44,19 +42,6 @@ def score(rig: Rig, file: Path) -> None:
     run_command(rig, "score", file, "-o", rig.folder / "out.parquet", SIFTWELL_DATABASE_URL="")
 
 
-def show_start_up(rig: Rig, data: Path) -> None:
-    ten = partial(score, rig, short_reviews(data, 10, rig.folder)[1])
-    torch = partial(subprocess.run, [sys.executable, "-c", "import torch"], check=True)
-    ten()
-    ours, bare = map(
-        median, zip(*((seconds_of(ten), seconds_of(torch)) for _ in range(REPEATS)), strict=True)
-    )
-    click.echo(
-        f"siftwell score, ten reviews: {ours:.2f} s, or {ours - bare:.2f} s more than "
-        "importing torch (target 1.5 s)"
-    )
-
-
 def interfaces(rig: Rig) -> dict[str, Call]:
     token = rig.database.commit(create_token, "benchmark", Role.SERVICE)
     rig.start("worker", stand_in=False)
@@ -86,7 +71,6 @@ def interfaces(rig: Rig) -> dict[str, Call]:
 @click.option("--rows", "sizes", multiple=True, default=[1, 1_000, 1_000_000])
 def main(data: Path, sizes: tuple[int, ...]) -> None:
     with throwaway_service() as (rig, _, _):
-        show_start_up(rig, data)
         inputs = [short_reviews(data, rows, rig.folder) for rows in sizes]
         calls = interfaces(rig)
         click.echo(f"{'seconds for':32}" + "".join(f"{rows:12,}" for rows in sizes))

@@ -41,27 +41,15 @@ def textbook_loop(network: Network, rows: Rows) -> torch.Tensor:
     return torch.cat([textbook_logits(network, batch) for batch in batches])
 
 
-class OnnxInt8:
-    """The embedding and LSTM layers in ONNX Runtime, dynamically quantised, on one thread."""
+class OnnxLstm:
+    """The embedding and LSTM layers in ONNX Runtime, as float32 or dynamic int8, on one thread."""
 
-    def __init__(self, network: Network, embedding: int | None = None) -> None:
+    def __init__(self, network: Network, precision: str) -> None:
         self._network = network
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "int8.onnx")
-            quantize_dynamic(
-                _graph(network, embedding),
-                path,
-                op_types_to_quantize=["LSTM"],
-                weight_type=QuantType.QInt8,
-                per_channel=True,
-                # Its products saturate on a CPU without VNNI unless weights keep to seven bits.
-                reduce_range=True,
-            )
-            if "DynamicQuantizeLSTM" not in {node.op_type for node in onnx.load(path).graph.node}:
-                raise SystemExit("ONNX Runtime left the LSTM unquantised.")
-            self._session = onnxruntime.InferenceSession(path, options)
+        graph = _quantised(_graph(network)) if precision == "int8" else _graph(network)
+        self._session = onnxruntime.InferenceSession(graph.SerializeToString(), options)
 
     def states(self, batches: list[Batch]) -> Iterator[NDArray[np.float32]]:
         return (self._session.run(None, inputs)[0] for _, inputs in batches)
@@ -84,10 +72,27 @@ def sorted_batches(rows: Rows, size: int) -> list[Batch]:
     return batches
 
 
-def _graph(network: Network, embedding: int | None) -> onnx.ModelProto:
+def _quantised(graph: onnx.ModelProto) -> onnx.ModelProto:
+    with tempfile.TemporaryDirectory() as folder:
+        quantize_dynamic(
+            graph,
+            path := Path(folder, "int8.onnx"),
+            op_types_to_quantize=["LSTM"],
+            weight_type=QuantType.QInt8,
+            per_channel=True,
+            # Its products saturate on a CPU without VNNI unless weights keep to seven bits.
+            reduce_range=True,
+        )
+        quantised = onnx.load(path)
+    if "DynamicQuantizeLSTM" not in {node.op_type for node in quantised.graph.node}:
+        raise SystemExit("ONNX Runtime left the LSTM unquantised.")
+    return quantised
+
+
+def _graph(network: Network) -> onnx.ModelProto:
     units = network.settings.units
     constants = {
-        "table": network.embedding.weight[:, :embedding],
+        "table": network.embedding.weight,
         "shape": torch.tensor([0, 0, -1]),
     }
     nodes = [helper.make_node("Gather", ["table", "ids"], ["x0"])]
@@ -98,7 +103,7 @@ def _graph(network: Network, embedding: int | None) -> onnx.ModelProto:
             torch.stack(pair).unflatten(1, (4, units))[:, [0, 3, 1, 2]].flatten(1, 2)
             for pair in zip(*ways, strict=True)
         )
-        constants[f"w{layer}"] = from_input if layer else from_input[..., :embedding]
+        constants[f"w{layer}"] = from_input
         constants[f"r{layer}"] = from_state
         constants[f"b{layer}"] = torch.cat(biases, dim=1)
         inputs = [*(f"{name}{layer}" for name in "xwrb"), "lengths"]

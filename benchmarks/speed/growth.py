@@ -1,6 +1,6 @@
 """Whether a review costs more as the database fills: from a file to stored scores, on PostgreSQL.
 
-python -m benchmarks.growth DATA_FOLDER
+python -m benchmarks.speed.growth DATA_FOLDER
 
 The reviews are new ones of one named source, so every table and index grows. With the engine that
 does nothing, the time is all storage's; with the real one, it is what a user waits.

@@ -14,8 +14,8 @@ class IdleEngine:
     row_multiple = 1
     runs_side_by_side = False
 
-    def __init__(self, network, _device):
-        self._shape = network.logit_shape
+    def __init__(self, weights, *_place):
+        self._shape = weights.logit_shape
 
     def logits(self, bucket):
         """About one row in ten is doubtful, so that the review queue has its usual work."""

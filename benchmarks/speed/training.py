@@ -1,6 +1,6 @@
 """Tokens a second in training on one core, beside the textbook loop on packed sequences.
 
-python -m benchmarks.training DATA_FOLDER
+python -m benchmarks.speed.training DATA_FOLDER
 """
 
 import tempfile
@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import torch
 
-from benchmarks.peers import textbook_logits
+from benchmarks.speed.lstm_peers import textbook_logits
 from siftwell.models.bundle import find_bundle
 from siftwell.models.network import load_network
 from siftwell.models.text.tokenizer import tokenize
