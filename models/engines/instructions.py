@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import cgutils, codegen, config
-from numpy._core._multiarray_umath import __cpu_features__
+from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
 Value = Any  # an LLVM value
 INT8, INT16, INT32 = (ir.IntType(bits) for bits in (8, 16, 32))
@@ -64,6 +64,7 @@ def _arm_dot(builder: Any, sums: Value, inputs: Value, weights: Value) -> Value:
     # Arm's instruction takes two signed operands, so the inputs lose their offset here.
     signed = builder.xor(_as(builder, inputs, INT8), ir.VectorType(INT8, 16)(-128))
     # As assembly, since LLVM knows of it only on the processors that it knows by name.
+    binding.initialize_native_asmparser()
     operands = [sums, signed, _as(builder, weights, INT8)]
     signature = ir.FunctionType(sums.type, [operand.type for operand in operands])
     code = ".arch_extension dotprod\nsdot $0.4s, $2.16b, $3.16b"
