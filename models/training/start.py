@@ -68,11 +68,13 @@ def _inherit(
     if shape.head == "ordinal":
         mix = torch.zeros(1, len(places))
         mix[0, [places[name] for name in SENTIMENTS]] = torch.tensor([-_STARS_GAIN, _STARS_GAIN])
-    elif shape.head == "classes" and set(SENTIMENTS) <= set(task.classes):
+    elif set(SENTIMENTS) <= set(task.classes):
         mix = torch.tensor([[float(new == old) for old in places] for new in task.classes])
+        # Each aspect starts with the whole review's polarity, and learns where to look.
+        mix = mix.repeat(task.questions, 1)
     else:
         return
     for name in ("head.weight", "head.bias"):
         weights[name][:] = mix @ given[name].float()
-    if "attention.weight" in given:
+    if "attention.weight" in given and not task.aspects:
         weights["attention.weight"][:] = given["attention.weight"]
