@@ -116,8 +116,9 @@ class ColumnChoice:
         at = find_column(column, names)
         if at is None and column.name == "id" and not self.options.no_join:
             # In SurveyMonkey's exports a respondent has one row. Elsewhere there may be many.
-            spellings = [spelling(name) for name in names[:2]]
-            return 0 if spellings == ["respondentid", "collectorid"] else None
+            spellings = list(map(spelling, names))
+            if {"respondentid", "collectorid"}.issubset(spellings):
+                return spellings.index("respondentid")
         return at
 
 

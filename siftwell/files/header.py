@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from statistics import median_low
 
 from siftwell.errors import InputError
@@ -79,21 +80,25 @@ def _as_header(rows: Rows, at: int, choice: ColumnChoice) -> Header:
         splits_the_rest and filled(row) > 1,
         splits_the_rest and len(row) > 1,
     )
-    further = _further_rows(row, rows[at + 1 : at + 3])
+    further = _further_rows(row, rows[at + 1 :])
     return Header(row, at + 1 + further, evidence, further)
 
 
 def _further_rows(names: Sequence[str], below: Rows) -> int:
     """Survey tools put the questions, or their kinds and ids, below the names."""
-    for count, row in enumerate(below, 1):
-        if filled(row) and all(cell.startswith(_QUALTRICS_ID) for cell in row if cell):
+    following = list(islice(((n, row) for n, row in enumerate(below, 1) if filled(row)), 2))
+    for count, row in following:
+        if any(cell.strip().startswith(_QUALTRICS_ID) for cell in row):
             return count
-    if not (below and filled(row := below[0])) or list(row) == list(names):
+    if not following:
         return 0
-    pairs = zip(names, row, strict=False)
+    count, row = following[0]
+    pairs = list(zip(names, row, strict=False))
     echoes = sum(name != cell and spelling(name) == spelling(cell) for name, cell in pairs)
-    names_kinds = not row[0].strip() and not _SURVEYMONKEY_KINDS.isdisjoint(row)
-    return int(echoes >= 2 or names_kinds)
+    # SurveyMonkey names each question's kind, and leaves blank what is below its own columns.
+    names_kinds = filled(row) < len(row) and not _SURVEYMONKEY_KINDS.isdisjoint(map(str.strip, row))
+    has_id = any(cell.strip().isdigit() for name, cell in pairs if "id" in spelling(name))
+    return count if echoes >= 2 or (names_kinds and not has_id) else 0
 
 
 def _is_title(rows: Rows, at: int) -> bool:

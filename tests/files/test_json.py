@@ -117,7 +117,7 @@ def test_a_records_own_lists_are_not_taken_for_the_reviews(read):
 
 
 def test_a_text_is_read_under_whichever_language_it_has(read):
-    texts = [{"en": "Good"}, {}, {"en": None, "pt-BR": "Ruim"}]
+    texts = [{"id": "7", "en": "Good", "edited": True}, {}, {"en": None, "pt-BR": "Ruim"}]
     content = json.dumps([{"review_text": text, "user": {"id": "u"}} for text in texts])
     assert read(content) == [(None, "Good"), (None, None), (None, "Ruim")]
 

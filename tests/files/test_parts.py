@@ -147,7 +147,15 @@ def test_labelled_files_are_joined_as_scored_ones(read):
         assert file.column("text") == [text]
 
 
-def test_a_survey_without_its_ids_row_loses_only_its_questions(read):
-    content = "StartDate,ResponseId,Q1\nStart Date,Response ID,Why?\n2026-03-04,R_1,Good\n"
-    assert read(content, text_column="Q1") == [("R_1", "Good")]
-    assert "1 further row" in read.notes
+@pytest.mark.parametrize(
+    "content",
+    [
+        "StartDate,ResponseId,Q1\nStart Date,Response ID,Why?\n2026-03-04,7,Good\n",
+        'ResponseId,Q1,mine\nResponse ID,Why?,\n,,\n"{""ImportId"":""a""}",x,x\n7,Good,x\n',
+        "Q1,Collector ID,Respondent ID\nOpen-Ended Response,,\nGood,1,7\n",
+    ],
+)
+def test_a_survey_that_was_edited_loses_only_its_header(read, content):
+    assert read(content, text_column="Q1") == [("7", "Good")]
+    assert "further row" in read.notes
+    assert read.texts("id,text,stars\n1,Response,\n") == ["Response"]

@@ -128,8 +128,8 @@ def _fields(
                 for item in value:
                     yield from _fields(item, f"{name}.", texts, depth + 1)
         elif isinstance(value, dict):
-            if any(rank_of(text, name) for text in texts) and _is_keyed_by_language(value):
-                yield name, next(filter(None, value.values()), None)
+            if any(rank_of(text, name) for text in texts):
+                yield from _by_language(name, value, texts)
             yield from _fields(value, f"{name}.", texts, depth + 1)
         else:
             yield name, value
@@ -143,7 +143,11 @@ def _is_tagged(items: list[Any]) -> bool:
     return len(tags) == len(items) and isinstance(next(iter(tags.values())), dict)
 
 
-def _is_keyed_by_language(value: Record) -> bool:
-    return all(
-        _LANGUAGE.fullmatch(key) and isinstance(text, str | None) for key, text in value.items()
-    )
+def _by_language(name: str, value: Record, texts: Sequence[Column]) -> Iterator[tuple[str, Any]]:
+    """The text in {"en": "..."}, if that is what the object holds."""
+    said = {key: text for key, text in _strings(value).items() if _LANGUAGE.fullmatch(key)}
+    if len(said) < len(value):
+        said.pop("id", None)  # Among other fields, it is not Indonesian.
+        if not said or any(rank_of(text, key) for text in texts for key in value):
+            return
+    yield name, next(filter(None, said.values()), None)
