@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,10 @@ from siftwell.models.weights import read_weights
 from siftwell.records import RowError, check_threshold, review_reasons
 
 _FEWEST_BUCKET_TOKENS = 1024
+# A slice is what one thread takes from text to results: enough to sort into even buckets, and
+# little enough that memory does not grow with the input.
+_SLICE_BYTES_FOR_A_BUCKET_TOKEN = 64
+_MOST_SLICE_BYTES = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -62,10 +67,16 @@ class Scorer:
         """One row for each text, in order. Without `ids`, rows are numbered from 1."""
         check_threshold(threshold)
         threshold = self.bundle.threshold if threshold is None else threshold
-        parts = list(slices_by_volume(texts))
+        size = min(_SLICE_BYTES_FOR_A_BUCKET_TOKEN * self.engine.max_tokens, _MOST_SLICE_BYTES)
+        parts = list(slices_by_volume(texts, size))
         names = as_ids(ids, sum(map(len, parts)))
-        results = pa.concat_tables(self._score(part, threshold) for part in parts)
-        return results.add_column(0, "id", names)
+        work = partial(self._score, threshold=threshold)
+        if self.engine.runs_side_by_side and min(self.threads, len(parts)) > 1:
+            with ThreadPoolExecutor(self.threads) as threads:
+                results = list(threads.map(work, parts))
+        else:
+            results = list(map(work, parts))
+        return pa.concat_tables(results).add_column(0, "id", names)
 
     def explain(self, texts: Texts, top: int = 8) -> list[list[Highlight]]:
         """The words of each text that weigh most in its score, in reading order."""
@@ -89,18 +100,11 @@ class Scorer:
     def logits(self, sequences: Sequences) -> NDArray[np.float64]:
         """[rows, questions, outputs] before calibration; zero for a row with no tokens."""
         logits = np.zeros((len(sequences.lengths), *self.weights.logit_shape))
-
-        def compute(rows: NDArray[np.int64]) -> None:
-            logits[rows] = self.engine.logits(pack(sequences, rows))
-
         while True:
-            budget, buckets = self.engine.max_tokens, self._plan(sequences)
+            budget = self.engine.max_tokens
             try:
-                if self.engine.runs_side_by_side and min(self.threads, len(buckets)) > 1:
-                    with ThreadPoolExecutor(self.threads) as pool:
-                        list(pool.map(compute, buckets))
-                else:
-                    list(map(compute, buckets))
+                for rows in self._plan(sequences):
+                    logits[rows] = self.engine.logits(pack(sequences, rows))
                 return logits
             except MemoryError as error:
                 if budget <= _FEWEST_BUCKET_TOKENS:

@@ -17,7 +17,7 @@ class CudnnEngine:
     max_tokens = 2**19
     max_rows = 2**13
     row_multiple = 1
-    runs_side_by_side = False
+    runs_side_by_side = True
 
     def __init__(self, weights: Weights, device: str) -> None:
         self._network, self._device = build_network(weights).to(device), torch.device(device)

@@ -57,7 +57,7 @@ class GpuEngine:
     name = "gpu-triton"
     max_rows = 2**15
     row_multiple = TILE
-    runs_side_by_side = False
+    runs_side_by_side = True
 
     @staticmethod
     def suits(weights: Weights) -> bool:

@@ -18,6 +18,7 @@ class Engine(Protocol):
     max_tokens: int
     max_rows: int
     row_multiple: int
+    # Whether threads that each tokenize a slice and call it make scoring faster.
     runs_side_by_side: bool
 
     def logits(self, bucket: Bucket) -> Floats:

@@ -15,17 +15,12 @@ from siftwell.records import MAX_TEXT_CHARACTERS, string_array
 # Any iterable of strings, such as a list, an Arrow array or a pandas column.
 Texts = Iterable[Any]
 
-# Enough rows to sort into even buckets, and few enough that memory does not grow with the input.
-_SLICE_BYTES = 4_000_000
 _ROW_OVERHEAD = 40
 
 
 def as_texts(texts: Texts) -> pa.Array:
     """A missing text, be it None or NaN, is empty. A number is read as it is written."""
-    strings = _as_strings(texts, "texts").cast(pa.large_string())
-    if isinstance(strings, pa.ChunkedArray):
-        strings = strings.combine_chunks()
-    return strings.fill_null("") if strings.null_count else strings
+    return _validated(_whole(_as_strings(texts, "texts")), "texts")
 
 
 def are_too_long(texts: pa.Array) -> NDArray[np.bool_]:
@@ -36,19 +31,19 @@ def as_ids(ids: Texts | None, rows: int) -> pa.Array:
     numbers = pa.array(np.arange(1, rows + 1)).cast(pa.string())
     if ids is None:
         return numbers
-    given = _as_strings(ids, "ids")
+    given = _validated(_as_strings(ids, "ids"), "ids")
     if len(given) != rows:
         raise InputError(f"There are {len(given)} ids for {rows} texts. Give one for each.")
     return pc.coalesce(given.cast(pa.string()), numbers)
 
 
-def slices_by_volume(texts: Texts) -> Iterator[pa.Array]:
+def slices_by_volume(texts: Texts, most_bytes: int) -> Iterator[pa.Array]:
     """At least one slice, so that no texts still give a table."""
     strings = _as_strings(texts, "texts")
     sizes = np.asarray(pc.binary_length(strings).fill_null(0)) + _ROW_OVERHEAD
-    slots = (sizes.cumsum() - sizes) // _SLICE_BYTES
+    slots = (sizes.cumsum() - sizes) // most_bytes
     for start, end in pairwise([0, *np.flatnonzero(np.diff(slots)) + 1, len(strings)]):
-        yield as_texts(strings[start:end])
+        yield _whole(strings[start:end])
 
 
 def _as_strings(values: Texts, name: str) -> pa.Array:
@@ -57,9 +52,19 @@ def _as_strings(values: Texts, name: str) -> pa.Array:
         raise InputError(f"The {name} are one {type(values).__name__}. Give a list of strings.")
     if isinstance(values, pa.Array | pa.ChunkedArray):
         if values.type in (pa.string(), pa.large_string()):
-            return _validated(values, name)
+            return values
         values = values.to_pylist()
-    return string_array([_as_string(value, name) for value in values])
+    values = list(values)
+    if set(map(type, values)) != {str}:
+        values = [_as_string(value, name) for value in values]
+    return string_array(values)
+
+
+def _whole(strings: pa.Array | pa.ChunkedArray) -> pa.Array:
+    strings = strings.cast(pa.large_string())
+    if isinstance(strings, pa.ChunkedArray):
+        strings = strings.combine_chunks()
+    return strings.fill_null("") if strings.null_count else strings
 
 
 def _validated(strings: pa.Array, name: str) -> pa.Array:

@@ -15,6 +15,7 @@ LINK = "\N{LINK SYMBOL}"
 # The scanner passes over it without ending a word.
 _FILLER = "\N{ZERO WIDTH SPACE}"
 
+_BREAK = "<br />"
 _TAG, _ENTITY, _COLON, _SLASH, _W = b"<&:/w"
 
 _TAG_NAMES = (
@@ -34,8 +35,12 @@ def strip_markup(texts: pa.Array) -> pa.Array:
     suspects = _may_hold_markup(*utf8_of(texts))
     if not suspects.any():
         return texts
-    stripped = [_MARKUP.sub(_replace, text) for text in texts.filter(suspects).to_pylist()]
-    return pc.replace_with_mask(texts, suspects, pa.array(stripped, texts.type))
+    # Most markup is this one tag, which needs no trip through Python.
+    stripped = pc.replace_substring(texts.filter(suspects), _BREAK, " " * len(_BREAK))
+    left = _may_hold_markup(*utf8_of(stripped))
+    replaced = [_MARKUP.sub(_replace, text) for text in stripped.filter(left).to_pylist()]
+    stripped = pc.replace_with_mask(stripped, left, pa.array(replaced, texts.type))
+    return pc.replace_with_mask(texts, suspects, stripped)
 
 
 @compiled

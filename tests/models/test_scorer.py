@@ -112,7 +112,7 @@ def test_a_score_depends_on_neither_neighbours_nor_position(scorer, texts, data)
 def test_threads_and_slices_change_no_score(scorer, monkeypatch):
     texts = [f"{PRAISE * (row % 7)} {row} {BLAME * (row % 5)}" for row in range(300)]
     expected = scorer.score(texts)
-    monkeypatch.setattr("siftwell.models.text.inputs._SLICE_BYTES", 40_000)
+    monkeypatch.setattr("siftwell.models.scorer._MOST_SLICE_BYTES", 20_000)
     monkeypatch.setattr(scorer, "threads", 3)
     with ThreadPoolExecutor(2) as pool:
         assert all(table.equals(expected) for table in pool.map(scorer.score, [texts] * 2))

@@ -12,7 +12,7 @@ class IdleEngine:
     max_tokens = 262_144
     max_rows = 4096
     row_multiple = 1
-    runs_side_by_side = False
+    runs_side_by_side = True
 
     def __init__(self, weights, *_place):
         self._shape = weights.logit_shape
