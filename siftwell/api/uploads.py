@@ -7,9 +7,10 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import IO, Annotated
+from typing import IO, Annotated, Any
 
 from fastapi import Depends, Request
+from pydantic import Field, create_model
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
@@ -20,7 +21,7 @@ from siftwell.api.limits import allow_body
 from siftwell.errors import InputError
 from siftwell.files.options import ReadOptions, flag_of
 from siftwell.files.paths import suffix_of
-from siftwell.scheduler.payload import FieldError
+from siftwell.scheduler.payload import FieldError, JobOptions
 
 _BINARY = {"type": "string", "format": "binary"}
 _FORM = {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}
@@ -41,6 +42,20 @@ _SUFFIXES = {media_type: f".{name}" for name, media_type in MEDIA_TYPES.items()}
 _PLAIN_SUFFIX = re.compile(r"\.[a-z0-9]{1,10}")
 _PARAMETERS = {flag_of(each.name): each.name for each in fields(ReadOptions)}
 _CLI_OPTION = re.compile("|".join(_PARAMETERS))
+
+_READER_FIELDS: dict[str, Any] = {
+    each.name: (each.type, Field(each.default, description=each.metadata["help"]))
+    for each in fields(ReadOptions)
+    if each.name not in JobOptions.model_fields
+}
+_FILENAME = Field(None, description="Names a raw body; its suffix hints the format.")
+UploadOptions: Any = create_model(
+    "UploadOptions", __base__=JobOptions, filename=(str | None, _FILENAME), **_READER_FIELDS
+)
+
+
+def options_for_reading(options: JobOptions) -> ReadOptions:
+    return ReadOptions(**options.model_dump(include=set(_PARAMETERS.values())))
 
 
 @dataclass(frozen=True)

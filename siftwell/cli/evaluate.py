@@ -1,7 +1,6 @@
 """`siftwell evaluate`."""
 
 import json
-from pathlib import Path
 
 import click
 
@@ -9,10 +8,10 @@ from siftwell.cli.labelled_files import cases_option, label_option, read_case_fi
 from siftwell.cli.options import device_option, model_option, read_options, threshold_option
 from siftwell.cli.terminal import notify, printable
 from siftwell.errors import InputError
-from siftwell.files import ReadOptions
+from siftwell.files import ReadOptions, check_folder, whole_file
 from siftwell.models.evaluation import run
 from siftwell.models.evaluation.lines import evaluation_lines
-from siftwell.models.evaluation.report import check_report_path, write_report
+from siftwell.models.evaluation.report import render_report
 from siftwell.models.evaluation.suite import judges_sentiment
 from siftwell.models.evaluation.tables import left_out_notes
 from siftwell.registry.lookup import open_bundle
@@ -24,9 +23,7 @@ from siftwell.registry.naming import title_of
 @model_option
 @threshold_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, of fractions.")
-@click.option(
-    "-o", "--output", metavar="REPORT.html", type=Path, help="Also write a report with charts."
-)
+@click.option("-o", "--output", metavar="REPORT.html", help="Also write a report with charts.")
 @click.option(
     "--baseline-train",
     multiple=True,
@@ -43,7 +40,7 @@ def evaluate(
     model: str | None,
     threshold: float | None,
     as_json: bool,
-    output: Path | None,
+    output: str | None,
     baseline_train: tuple[str, ...],
     no_baselines: bool,
     cases: tuple[str, ...],
@@ -55,7 +52,9 @@ def evaluate(
     if baseline_train and no_baselines:
         raise InputError("--baseline-train has no use with --no-baselines. Leave one out.")
     if output:
-        check_report_path(output)
+        check_folder(output)
+        if not output.lower().endswith((".html", ".htm")):
+            raise InputError(f"{output} cannot hold the report. Name a file that ends in .html.")
     bundle = open_bundle(model)
     if cases and not judges_sentiment(bundle.manifest.task):
         raise InputError("The suite needs a model of negative and positive. Leave out --cases.")
@@ -84,5 +83,7 @@ def evaluate(
     else:
         click.echo("\n".join(map(printable, evaluation_lines(evaluation))))
     if output:
-        write_report(evaluation, output)
+        with whole_file(output) as stream:
+            # A file's name can hold bytes that are not UTF-8.
+            stream.write(render_report(evaluation).encode(errors="replace"))
         notify(f"Wrote {output}")

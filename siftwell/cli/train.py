@@ -3,7 +3,7 @@
 import heapq
 import zlib
 from collections.abc import Sequence
-from pathlib import Path
+from contextlib import nullcontext
 from typing import Any
 
 import click
@@ -13,13 +13,13 @@ from siftwell.cli.options import read_options
 from siftwell.cli.terminal import notify, printable
 from siftwell.errors import InputError
 from siftwell.files import ReadOptions, read_columns, text_column
-from siftwell.models.bundle import check_destination
+from siftwell.files.paths import local_copy
 from siftwell.models.examples import LabelledFile
 from siftwell.models.training.presets import PRESETS, customise
+from siftwell.registry.folders import new_folder
 from siftwell.registry.lookup import existing_database, open_bundle
 from siftwell.store.jobs.sampling import sample_texts
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _ORDINARY_REVIEWS = 8_000
 
 # Each heading of the help, by the option that opens it.
@@ -50,9 +50,7 @@ class _GroupedCommand(click.Command):
 
 @click.command(cls=_GroupedCommand)
 @click.argument("files", nargs=-1, required=True)
-@click.option(
-    "-o", "--output", required=True, type=click.Path(path_type=Path), help="The bundle's folder."
-)
+@click.option("-o", "--output", required=True, metavar="FOLDER", help="The bundle's folder.")
 @click.option("--from", "start", metavar="MODEL", help="Fine-tune this model, such as default.")
 @click.option("--preset", type=click.Choice(list(PRESETS)), help="Default: bilstm.")
 @label_option
@@ -78,7 +76,7 @@ class _GroupedCommand(click.Command):
 @click.option("--adversarial", type=float, help="How far words are moved against the label.")
 @click.option("--balance", type=float, help="0 weighs all rows alike, 1 all classes.")
 @click.option("--seed", type=int, help="The same seed gives the same model.")
-@click.option("--vectors", type=_FILE, help="Start from a GloVe or word2vec text file.")
+@click.option("--vectors", metavar="FILE", help="Start from a GloVe or word2vec text file.")
 @click.option("--min-count", type=int, help="Rarer words are unknown.")
 @click.option("--max-words", type=int, help="The largest vocabulary.")
 @click.option("--tokens", metavar="words|characters|nltk", help="What a text is cut into.")
@@ -94,10 +92,10 @@ class _GroupedCommand(click.Command):
 @read_options
 def train(
     files: tuple[str, ...],
-    output: Path,
+    output: str,
     preset: str | None,
     start: str | None,
-    vectors: Path | None,
+    vectors: str | None,
     validation: tuple[str, ...],
     unlabelled: tuple[str, ...],
     cases: tuple[str, ...],
@@ -108,30 +106,35 @@ def train(
     **changes: Any,
 ) -> None:
     """Train a model on labelled reviews. The same command resumes an interrupted run."""
-    check_destination(output)
-    base = open_bundle(start) if start else None
-    settings = customise(preset, changes, base.manifest if base else None)
-    if unlabelled and not base:
-        raise InputError("--unlabelled is read by the model of --from. Add that, or leave it out.")
-    extra_cases = read_case_files(cases)
-    labelled = read_labelled(files, options, label_column)
+    with (
+        new_folder(output) as folder,
+        local_copy(vectors) if vectors else nullcontext() as word_vectors,
+    ):
+        base = open_bundle(start) if start else None
+        settings = customise(preset, changes, base.manifest if base else None)
+        if unlabelled and not base:
+            raise InputError(
+                "--unlabelled is read by the model of --from. Add that, or leave it out."
+            )
+        extra_cases = read_case_files(cases)
+        labelled = read_labelled(files, options, label_column)
 
-    from siftwell.models.evaluation.lines import trained_model_lines
-    from siftwell.models.scorer import Scorer
-    from siftwell.models.training import run
+        from siftwell.models.evaluation.lines import trained_model_lines
+        from siftwell.models.scorer import Scorer
+        from siftwell.models.training import run
 
-    bundle, held_out = run.train(
-        labelled,
-        output,
-        settings,
-        validation_files=read_labelled(validation, options, label_column) if validation else (),
-        labels=[label for label in labels.split(",") if label.strip()],
-        vectors=vectors,
-        start=base,
-        ordinary_texts=_ordinary_texts(labelled, unlabelled, options) if base else (),
-        device=device,
-        notify=notify,
-    )
+        bundle, held_out = run.train(
+            labelled,
+            folder,
+            settings,
+            validation_files=read_labelled(validation, options, label_column) if validation else (),
+            labels=[label for label in labels.split(",") if label.strip()],
+            vectors=word_vectors,
+            start=base,
+            ordinary_texts=_ordinary_texts(labelled, unlabelled, options) if base else (),
+            device=device,
+            notify=notify,
+        )
     click.echo(f"Saved model {bundle.hash} in {output}")
     lines = trained_model_lines(Scorer(bundle, device), held_out, extra_cases)
     click.echo("\n".join(map(printable, lines)))

@@ -127,6 +127,21 @@ def opened(path: str) -> Iterator[BufferedReader]:
         yield stream
 
 
+@contextmanager
+def local_copy(path: str) -> Iterator[Path]:
+    """For code that reads only from a disk. A file that is on one is not copied."""
+    if not is_address(path):
+        if Path(path).is_dir() or not Path(path).exists():
+            raise InputError(f"{path}: no such file; check the path")
+        yield Path(path)
+        return
+    with tempfile.TemporaryDirectory(prefix="siftwell-") as folder:
+        copy = Path(folder, PurePath(path).name)
+        with opened_object(path) as stream, copy.open("wb") as file:
+            shutil.copyfileobj(stream, file, BLOCK_BYTES)
+        yield copy
+
+
 def unpacked(stream: Any, packed_size: Callable[[], int]) -> BufferedReader:
     """Reads a decompressing stream, and refuses it once it proves to be a bomb."""
     return BufferedReader(_Counted(stream, lambda count: check_unpacked(count, packed_size())))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from siftwell.errors import BundleError, InputError
 from siftwell.models.bundle import Bundle, find_bundle, parse_bundle, read_bundle, shipped_names
+from siftwell.registry.folders import is_folder, read_folder
 from siftwell.service import Service
 from siftwell.settings import read_settings
 from siftwell.store.database import Database
@@ -39,7 +40,7 @@ def resolve_bundle(
     if model is None:
         return find_bundle()
     if allow_folder and is_folder(model):
-        return read_bundle(model)
+        return read_folder(model)
     if HASH.fullmatch(model):
         if shipped := [each for each in map(find_bundle, shipped_names()) if each.hash == model]:
             return shipped[0]
@@ -101,10 +102,3 @@ def _named_hash(database: Database, model: str | None) -> str | None:
     if model is None:
         return database.fetch(current_model)
     return database.fetch(hash_of_name, model) if NAME.fullmatch(model) else None
-
-
-def is_folder(model: str) -> bool:
-    try:
-        return bool(model) and Path(model).is_dir()
-    except OSError:  # Too long to be a path.
-        return False

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from siftwell.models.bundle import DEFAULT, find_bundle, shipped_names
-from siftwell.registry.lookup import existing_database, is_folder
+from siftwell.registry.folders import is_folder
+from siftwell.registry.lookup import existing_database
 from siftwell.store.database import Database
 from siftwell.store.registry import registered_models
 

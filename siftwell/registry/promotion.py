@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from siftwell.errors import ConflictError, InputError
-from siftwell.models.bundle import Bundle, find_bundle, read_bundle, shipped_names
+from siftwell.models.bundle import Bundle, find_bundle, shipped_names
 from siftwell.models.evaluation.comparison import Check
-from siftwell.registry.lookup import HASH, check_name, is_folder, resolve_bundle
+from siftwell.registry.folders import is_folder, read_folder
+from siftwell.registry.lookup import HASH, check_name, resolve_bundle
 from siftwell.store import registry
 from siftwell.store.database import Database
 from siftwell.store.registry import save_bundle
@@ -26,7 +27,7 @@ def add_model(database: Database, name: str, model: str) -> Bundle:
     if name in shipped_names() or HASH.fullmatch(name):
         raise InputError(f"{name} is a shipped model's name, or looks like a hash. Choose another.")
     # Here a folder goes first: `add v2 v2` must notice that the folder now holds another model.
-    bundle = read_bundle(model) if is_folder(model) else resolve_bundle(database, model)
+    bundle = read_folder(model) if is_folder(model) else resolve_bundle(database, model)
     _check_loads(bundle)
     with database.write() as connection:
         save_bundle(connection, bundle.hash, bundle.files, bundle.result_schema)

@@ -3,15 +3,16 @@ import io
 import json
 import socket
 import tempfile
-from dataclasses import fields
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from siftwell.api import limits
-from siftwell.api.routes.jobs import UploadOptions
-from siftwell.files import ReadOptions
+from siftwell.errors import SiftwellError
+from siftwell.files import object_stores
+from siftwell.scheduler.payload import parse_payload
+from siftwell.scheduler.submit import submit_job
 from tests.api.conftest import refusal
 from tests.support.rig import reviews
 from tests.support.servers import wait_until
@@ -108,5 +109,29 @@ def test_a_body_is_refused_before_it_is_sent(api, monkeypatch):
     assert answer_to_headers(UPLOAD, api.token, 1_000) == "timeout"
 
 
-def test_an_upload_takes_every_option_of_the_file_reader():
-    assert {option.name for option in fields(ReadOptions)} <= set(UploadOptions.model_fields)
+def test_an_upload_takes_the_options_of_the_file_reader(api):
+    for text_column in (["words", "shop"], "words,shop"):
+        answer = api.post(UPLOAD, params={"text_column": text_column, "header_row": 1}, content=CSV)
+        assert api.scored_rows(answer)[0]["p_positive"] == probability("good\nnorth")
+
+
+def test_only_the_uploader_is_shown_the_start_of_a_file_without_a_header(api):
+    answer = api.post(UPLOAD, content=b"7,mira@example.com,Broke at once\n")
+    assert "mira@example.com" in answer.json()["error"]["message"]
+
+
+def test_no_request_can_name_an_address(api, s3, monkeypatch):
+    address, reached = s3.put("theirs.csv", "text\nnot for clients\n"), []
+    monkeypatch.setattr(object_stores, "_file_system", lambda *place: reached.append(place))
+    answer = api.post(UPLOAD, params={"filename": address}, content=b"text\ngood\n")
+    assert [row["p_positive"] for row in api.scored_rows(answer)] == [probability("good")]
+    [row] = api.scored_rows(api.submit([address], source=address))
+    assert row["p_positive"] == probability(address)
+    for name in ("model", "file", "files", "output"):
+        assert refusal(api.post(UPLOAD, params={name: address}, content=CSV)) == (422, name)
+        assert refusal(api.submit(["good"], **{name: address})) == (422, name)
+        # What a Celery request goes through.
+        with pytest.raises(SiftwellError):
+            payload = {"key": name, "reviews": [{"text": "good"}], name: address}
+            submit_job(api.rig.service, *parse_payload(payload, api.rig.service.settings))
+    assert not reached

@@ -92,6 +92,8 @@ def test_any_other_scheme_is_refused(s3, make_rig, siftwell, read, monkeypatch, 
         ("score", file, "-o", f"{folder}/a.csv", *model),
         ("score", f"{folder}/a.csv", *model),
         ("review", "export", "-o", f"{folder}/a.csv"),
+        ("train", file, "-o", folder),
+        ("evaluate", file, "-o", f"{folder}/a.html"),
     ]:
         refusal = siftwell(*command, status=1).stderr
         assert "cannot be read or written" in refusal and "s3cret" not in refusal
@@ -111,3 +113,21 @@ def test_a_schedule_reads_and_writes_a_store(s3, make_rig, siftwell):
     assert described["sha256"] == hashlib.sha256(content).hexdigest()
     assert pq.read_table(io.BytesIO(content))["id"].to_pylist() == ["1"]
     assert "1 blank" in siftwell("review", "import", f"{s3}/{sheet}").stdout
+
+
+def test_a_model_is_trained_evaluated_and_kept_in_a_store(s3, siftwell, tmp_path):
+    sides = {"negative": "awful,broke", "positive": "lovely,works"}
+    rows = [f"{words} {n},{label}\n" for label, words in sides.items() for n in range(30)]
+    labelled = (s3.put("a.csv", "head,rest,label\n" + "".join(rows)), "--text-column", "head,rest")
+    vectors = s3.put("vectors.txt", "awful 1 0 0 0\nworks 0 1 0 0\n")
+    small = ("--epochs", 1, "--units", 16, "--layers", 1, "--embedding", 4, "--vectors", vectors)
+    trained = siftwell("train", *labelled, *small, "-o", f"{s3}/model")
+    assert "joined 'head' + 'rest'" in trained.stderr
+    assert not list((tmp_path / "home/training").iterdir())
+    assert "exists" in siftwell("train", *labelled, "-o", f"{s3}/model", status=1).stderr
+
+    options = ("--model", f"{s3}/model", "--no-baselines", "-o", f"{s3}/report.html")
+    assert "joined 'head' + 'rest'" in siftwell("evaluate", *labelled, *options).stderr
+    assert b"</html>" in s3.get("report.html")
+    model = trained.stdout.split()[2]
+    assert model in siftwell("model", "add", "mine", f"{s3}/model").stdout

@@ -3,14 +3,13 @@
 import logging
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from tempfile import SpooledTemporaryFile
 from typing import IO, Annotated, Any, BinaryIO, Literal, cast
 
 import pyarrow as pa
 from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from fastapi.responses import JSONResponse
-from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
@@ -18,14 +17,13 @@ from siftwell.api.access import Submitter, TheService, require
 from siftwell.api.downloads import MEDIA_TYPES, stream_tables
 from siftwell.api.errors import ApiError
 from siftwell.api.limits import SMALL_BODY_BYTES, allow_body
-from siftwell.api.uploads import UPLOAD_BODY, Upload
+from siftwell.api.uploads import UPLOAD_BODY, Upload, UploadOptions, options_for_reading
 from siftwell.api.waiting import TheEndings
 from siftwell.errors import ConflictError, InputError, NotFoundError, SiftwellError
-from siftwell.files import ReadOptions, read_reviews
+from siftwell.files import read_reviews
 from siftwell.logs import about
 from siftwell.scheduler.control import cancel_job, get_job, job_status, retry_job
 from siftwell.scheduler.payload import (
-    JobOptions,
     Payload,
     read_payload,
     with_key,
@@ -48,23 +46,6 @@ MAX_PAGE_ROWS = 10_000
 MAX_WAIT_SECONDS = 300
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], dependencies=[Depends(require(Role.SERVICE))])
-
-
-class UploadOptions(JobOptions):
-    filename: str | None = Field(None, description="Names a raw body; its suffix hints the format.")
-    text_column: str | None = None
-    id_column: str | None = None
-    input_format: str | None = None
-    encoding: str | None = Field(None, pattern=r"^[\w .:-]{1,50}$")
-    delimiter: str | None = None
-    quoting: str | None = None
-    header_row: int | None = None
-    no_header: bool = False
-    pad_short_rows: bool = False
-    sheet: str | None = None
-
-    def for_reading(self) -> ReadOptions:
-        return ReadOptions(**self.model_dump(include={each.name for each in fields(ReadOptions)}))
 
 
 @dataclass(frozen=True)
@@ -207,7 +188,7 @@ def upload(
 
     def tables() -> Iterator[pa.Table]:
         with file.named():
-            yield from read_reviews([file.path], options.for_reading(), lambda _note: None)
+            yield from read_reviews([file.path], options_for_reading(options), lambda _note: None)
 
     request = with_key(options, key).request()
     return _answer(_accept(service, caller, within_row_limit(tables(), service.settings), request))

@@ -80,7 +80,7 @@ def test_a_model_that_a_job_stored_is_found_by_its_hash(evaluate, trained):
     ("arguments", "message"),
     [
         ("-o report.csv", "ends in .html"),
-        ("-o missing/report.html", "not a writable folder"),
+        ("-o missing/report.html", "no folder"),
         ("--threshold 2", "from 0 to 1"),
         ("--model nonesuch", "nonesuch"),
         ("--cases missing.csv", "missing.csv"),
