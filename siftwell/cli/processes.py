@@ -3,7 +3,7 @@
 import click
 
 from siftwell.cli.terminal import log_as_service
-from siftwell.scheduler.beat import check_scheduler, run_scheduler
+from siftwell.scheduler.process import check_scheduler, run_scheduler
 from siftwell.scheduler.schedules.runs import Runner
 from siftwell.service import Service
 from siftwell.worker.launcher import check_workers, run_workers
@@ -36,7 +36,7 @@ def worker(gpus: list[int] | None, cpus: int | None, check: bool) -> None:
 @click.command()
 @click.option("--check", is_flag=True, help="Start nothing; exit 0 if this host's one is alive.")
 def scheduler(check: bool) -> None:
-    """Run the schedules, rescue, webhook delivery and the drift check, on Celery beat.
+    """Run the schedules, rescue, webhook delivery and the drift check.
 
     Workers do the scoring. Several schedulers may run at once.
     """

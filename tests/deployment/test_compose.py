@@ -67,7 +67,7 @@ def test_the_services_score_a_file_as_plain_processes(shell, postgres_server, re
     with examples.open(newline="", encoding="utf-8") as given:
         assert [row["id"] for row in rows] == [row["review_id"] for row in csv.DictReader(given)]
     assert {"negative", "positive"} <= {row["label"] for row in rows}
-    token = run("siftwell token create shop --role service").strip()
+    token = run("siftwell token create shop --role service --all-sources").strip()
     bearer = {"Authorization": f"Bearer {token}"}
     status = httpx.get(f"http://127.0.0.1:{port}/v1/jobs/{job}", headers=bearer, trust_env=False)
     assert (status.json()["state"], status.json()["total"]) == ("done", len(rows))

@@ -9,8 +9,8 @@ from functools import partial
 import pyarrow.parquet as pq
 import pytest
 
-from siftwell.scheduler.beat import run_scheduler
 from siftwell.scheduler.control import get_job
+from siftwell.scheduler.process import run_scheduler
 from siftwell.scheduler.schedules.catalog import run_now, start_due_runs
 from siftwell.scheduler.schedules.runs import Runner
 from siftwell.store import schedules
@@ -65,6 +65,20 @@ def test_a_run_scores_what_changed_and_exports_everything(rig, add, siftwell, wr
     assert (manifest["rows"], manifest["job"]["reused"]) == (26, 24)
     assert pq.read_table(export) == rig.results(get_job(rig.service, manifest["job"]["id"]))
     assert len(list(export.parent.iterdir())) == 4
+
+
+def test_a_callers_key_is_never_taken_for_that_of_a_run(
+    make_rig, add, siftwell, write_csv, tmp_path
+):
+    rig = make_rig()
+    rig.score(before := rig.add(["a caller's own"], key="schedule:shop:1"))
+    write_csv("in/a.csv", ROWS)
+    add(rig, "--export-dir", "out")
+    for _ in range(2):
+        siftwell("schedule", "run", "shop")
+    assert [len(pq.read_table(path)) for path in tmp_path.glob("out/*.parquet")] == [25, 25]
+    after = rig.add(["another"], key="schedule:shop:2")
+    assert not {before.id, after.id} & {run.job_id for run in runs_of(rig)}
 
 
 def test_a_run_hands_out_a_sheet_of_its_own_source(make_rig, add, siftwell, write_csv, tmp_path):
