@@ -1,174 +1,134 @@
-"""Accuracy of a two-class model on the public test sets, the behavioural suite and CheckList.
+"""Accuracy of a sentiment model on the public test sets, the behavioural suite and CheckList.
 
-    python benchmarks/accuracy.py DATA_FOLDER [--model M] [--rows N] [--peers]
-
-DATA_FOLDER holds `<set>_test.parquet`. --peers needs the bench extra, and downloads two models.
+python -m benchmarks.accuracy DATA_FOLDER [--model M] [--rows N] [--bert] [PART...]
 """
 
-import argparse
-import sys
+import random
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
+import click
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from numpy.typing import NDArray
+from sklearn.metrics import f1_score
 
 import siftwell
 from benchmarks import checklist
-from recipes.data import LEFT_OUT, PANEL
-from siftwell.errors import InputError
+from recipes import data as sets
 from siftwell.models.evaluation import suite
-from siftwell.models.evaluation.figures import Figures, measure
 from siftwell.models.evaluation.lines import suite_lines, table_lines
-from siftwell.models.evaluation.predictions import predict
-from siftwell.models.evaluation.tables import Table, decimal, percent
-from siftwell.models.examples import LabelledFile, read_examples
-from siftwell.models.labels import SENTIMENTS
+from siftwell.models.evaluation.tables import Table, percent
 from siftwell.models.scorer import Scorer
 
-# From each negation test: few enough that both peers finish within minutes on one core.
-PEER_CASES = 100
-SET_COLUMNS = {
-    "Balanced accuracy": ("balanced_accuracy", percent),
-    "Accuracy": ("accuracy", percent),
-    "Flagged": ("review_load", percent),
-    "Wrong among accepted": ("accepted_error", percent),
-    "Calibration error": ("calibration_error", decimal),
+SOURCES = {
+    "panel": sets.PANEL,
+    "english": sets.REPORTING_ENGLISH,
+    "natural": sets.CHOOSING,
+    "others": sets.REPORTING_OTHERS,
+    "trained": sets.TRAINING_OTHERS,
 }
+NEGATIVE, NEUTRAL, POSITIVE = range(3)
+
+Figures = dict[str, float | None]
 
 
-def show(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    print(*table_lines(Table(header, rows)), sep="\n", flush=True)
+@dataclass(frozen=True)
+class Answers:
+    chances: NDArray[np.float64]  # [rows, 3]
+    flagged: NDArray[np.bool_]
+
+    @property
+    def positive(self) -> NDArray[np.float64]:
+        """The chance of positive, given that it is not neutral."""
+        return self.chances[:, POSITIVE] / self.chances[:, [NEGATIVE, POSITIVE]].sum(axis=1)
 
 
-def split_path(folder: Path, name: str) -> Path:
-    path = folder / f"{name}_test.parquet"
-    if not path.is_file():
-        raise InputError(f"There is no {path}. Give the folder that holds the test splits.")
-    return path
-
-
-def measure_set(scorer: Scorer, path: Path, most: int | None) -> Figures:
-    table = pq.read_table(path, columns=["text", "label", "stars"])
-    table = table.take(np.random.default_rng(0).permutation(len(table))[:most])
-    strings = table.cast(pa.schema((name, pa.string()) for name in table.column_names))
-    file = LabelledFile(path.name, strings)
-    examples, unlabelled = read_examples([file], scorer.bundle.manifest.task)
-    figures = measure(predict(scorer, examples))
-    for reason, rows in {"no polar label or stars": unlabelled, **figures.errors}.items():
-        if rows:
-            print(f"{path.name}: left out {rows:,} rows ({reason})")
-    return figures
-
-
-def show_sets(title: str, sets: Mapping[str, Figures]) -> None:
-    columns = []
-    for field, written in SET_COLUMNS.values():
-        values = [getattr(figures, field) for figures in sets.values()]
-        columns.append([*map(written, values), written(None if None in values else fmean(values))])
-    sizes = [f"{figures.rows:,}" for figures in sets.values()]
-    rows = zip([*sets, "Mean of the sets"], [*sizes, ""], *columns, strict=True)
-    show((title, "Rows", *SET_COLUMNS), list(rows))
-
-
-def show_neutral(sets: Mapping[str, Figures]) -> None:
-    rated = {name: figures for name, figures in sets.items() if figures.undecided}
-    rows = [
-        (name, f"{each.undecided:,}", percent(each.undecided_flagged), percent(each.review_load))
-        for name, each in rated.items()
+def ask(scorer: Scorer, texts: Sequence[str]) -> Answers:
+    table = scorer.score(texts)
+    columns = [
+        table[f"p_{label}"].to_numpy() if label in scorer.bundle.labels else np.zeros(len(table))
+        for label in sets.LABELS
     ]
-    if rated:
-        neutral = fmean(each.undecided_flagged or 0 for each in rated.values())
-        polar = fmean(each.review_load for each in rated.values())
-        rows.append(("Mean of the sets", "", percent(neutral), percent(polar)))
-    show(("Three-star reviews", "Rows", "Flagged", "Polar ones flagged"), rows)
+    return Answers(np.stack(columns, axis=1), table["needs_review"].to_numpy())
 
 
-def positive_chances(scorer: Scorer, texts: Sequence[str]) -> list[float]:
-    return list(np.asarray(scorer.score(texts)["p_positive"]))
+def ask_bert(texts: Sequence[str]) -> Answers:
+    from recipes.pretrained import star_chances
+
+    chances = np.add.reduceat(star_chances(texts), [0, 2, 3], axis=1)
+    return Answers(chances, np.zeros(len(texts), bool))
 
 
-def show_checklist(scorer: Scorer, table: pa.Table) -> None:
-    positive = positive_chances(scorer, table["text"].to_pylist())
-    found = checklist.outcomes(table, positive, by=("capability", "kind"))
-    rows = [(name, f"{len(cases):,}", percent(fmean(cases))) for name, cases in found.items()]
-    show(("CheckList", "Cases", "Passed"), rows)
+def sample(data: Path, source: str, most: int | None) -> tuple[list[str], NDArray[np.int64]]:
+    """Texts of a test split, and their labels' places."""
+    rows = sets.read_rows(data, source, "test")
+    rows = random.Random(0).sample(rows, min(len(rows), most or len(rows)))
+    return [row.text for row in rows], np.array([sets.LABELS.index(row.label) for row in rows])
 
 
-def show_peers(scorer: Scorer, negation: pa.Table) -> None:
-    from benchmarks import bert_peers
-
-    # The peers flag nothing, so the cases that should be doubtful cannot be put to them.
-    cases = [case for case in suite.shipped_cases() if case.label != suite.DOUBTFUL]
-    texts = [case.text for case in cases] + negation["text"].to_pylist()
-    chances = {"Siftwell": positive_chances(scorer, texts)} | {
-        name: bert_peers.positive_chances(repository, texts)
-        for name, repository in bert_peers.PEERS.items()
+def measure(answers: Answers, truth: NDArray[np.int64]) -> Figures:
+    is_positive, given = answers.positive > 0.5, answers.chances.argmax(axis=1)
+    recalls = is_positive[truth == POSITIVE].mean(), 1 - is_positive[truth == NEGATIVE].mean()
+    distances = np.abs(given - truth)[~answers.flagged]
+    return {
+        "Two-way": fmean(recalls),
+        "Three-way F1": f1_score(truth, given, average="macro") if NEUTRAL in truth else None,
+        "Flagged": answers.flagged.mean(),
+        "Opposite": (distances == 2).mean() if len(distances) else None,
+        "Near miss": (distances == 1).mean() if len(distances) else None,
     }
-    on_suite, on_negation = {}, {}
-    for name, positive in chances.items():
-        labels = [SENTIMENTS[int(chance > 0.5)] for chance in positive[: len(cases)]]
-        judged = suite.judge(cases, [suite.Answer(label, flagged=False) for label in labels])
-        on_suite[name] = {key: (each.cases, each.pass_rate) for key, each in judged.items()}
-        found = checklist.outcomes(negation, positive[len(cases) :], by=("test",))
-        on_negation[name] = {key: (len(each), fmean(each)) for key, each in found.items()}
-    show_side_by_side("Suite, polar cases", on_suite)
-    show_side_by_side("CheckList negation, sampled", on_negation)
 
 
-def show_side_by_side(title: str, models: Mapping[str, Mapping[str, tuple[int, float]]]) -> None:
-    """From each model's number of cases and pass rate, by test."""
-    rows = [
-        (test, f"{cases:,}", *(percent(tests[test][1]) for tests in models.values()))
-        for test, (cases, _) in next(iter(models.values())).items()
-    ]
-    means = (percent(fmean(rate for _, rate in tests.values())) for tests in models.values())
-    show((title, "Cases", *models), [*rows, ("Mean", "", *means)])
+def show(title: str, rows: Mapping[str, Figures]) -> None:
+    columns = list(next(iter(rows.values())))
+    found = {
+        name: [row[name] for row in rows.values() if row[name] is not None] for name in columns
+    }
+    rows = {**rows, "Mean": {name: fmean(each) if each else None for name, each in found.items()}}
+    lines = [(name, *map(percent, row.values())) for name, row in rows.items()]
+    click.echo("\n".join(table_lines(Table((title, *columns), lines))))
 
 
-def run(folder: Path, model: str | None, most: int | None, peers: bool) -> None:
-    if most is not None and most < 1:
-        raise InputError(f"--rows is {most}. Give 1 or more.")
-    paths = {name: split_path(folder, name) for name in (*PANEL, *LEFT_OUT, "checklist")}
+def show_sources(scorer: Scorer, data: Path, part: str, most: int | None, bert: bool) -> None:
+    rows = {}
+    for source in SOURCES[part]:
+        texts, truth = sample(data, source, most)
+        figures = rows[f"{source} ({len(texts):,})"] = measure(ask(scorer, texts), truth)
+        if bert:
+            peer = measure(ask_bert(texts), truth)
+            figures |= {f"BERT {name}": peer[name] for name in ("Two-way", "Three-way F1")}
+    show(part, rows)
+
+
+def show_checklist(scorer: Scorer, data: Path, most: int | None) -> None:
+    cases = checklist.two_class_rows(pq.read_table(data / "checklist_test.parquet"))
+    cases = checklist.sample_cases(cases, most) if most else cases
+    positive = ask(scorer, cases["text"].to_pylist()).positive.tolist()
+    found = checklist.outcomes(cases, positive, by=("capability", "kind"))
+    show("CheckList", {name: {"Passed": fmean(each)} for name, each in found.items()})
+    click.echo(checklist.RULES)
+
+
+@click.command()
+@click.argument("data", type=click.Path(exists=True, path_type=Path))
+@click.argument("parts", nargs=-1, type=click.Choice([*SOURCES, "suite", "checklist"]))
+@click.option("--model", help="A shipped name or a bundle's folder.")
+@click.option("--rows", type=click.IntRange(1), help="The most rows of a set, or cases of a test.")
+@click.option("--bert", is_flag=True, help="Put the same rows to BERT. It needs the bench extra.")
+def main(data: Path, parts: Sequence[str], model: str | None, rows: int | None, bert: bool) -> None:
+    """Opposite labels and near misses are shares of the accepted rows."""
     scorer = siftwell.load(model)
-    if scorer.bundle.labels != SENTIMENTS:
-        raise InputError("This benchmark is for two classes. Use `siftwell evaluate` instead.")
-    extent = f"a seeded sample of up to {most:,} rows a set" if most else "full test splits"
-    print(f"Model {scorer.bundle.hash}, threshold {scorer.bundle.threshold:g}, {extent}")
-
-    sets = {name: measure_set(scorer, paths[name], most) for name in (*PANEL, *LEFT_OUT)}
-    show_sets("Panel", {name: sets[name] for name in PANEL})
-    show_sets("Sets left out of training", {name: sets[name] for name in LEFT_OUT})
-    show_neutral(sets)
-    print(*suite_lines(suite.run_suite(scorer)), sep="\n")
-
-    published = pq.read_table(paths["checklist"])
-    usable = checklist.two_class_rows(published)
-    show_checklist(scorer, checklist.sample_cases(usable, most) if most else usable)
-    print(f"\n{checklist.RULES}\nLeft out: {len(published) - len(usable):,} cases.")
-    if peers:
-        negation = usable.filter(pc.field("capability") == "Negation")
-        show_peers(scorer, checklist.sample_cases(negation, min(most or PEER_CASES, PEER_CASES)))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("folder", metavar="DATA_FOLDER", type=Path)
-    parser.add_argument("--model", help="a shipped name or a bundle's folder")
-    parser.add_argument("--rows", type=int, help="the most rows of a set, and cases of a test")
-    parser.add_argument("--peers", action="store_true", help="compare with DistilBERT and BERT")
-    arguments = parser.parse_args()
-    try:
-        run(arguments.folder, arguments.model, arguments.rows, arguments.peers)
-    except siftwell.SiftwellError as error:
-        sys.exit(str(error))
+    click.echo(f"Model {scorer.bundle.hash}, threshold {scorer.bundle.threshold:g}")
+    runs = {part: partial(show_sources, scorer, data, part, rows, bert) for part in SOURCES} | {
+        "suite": lambda: click.echo("\n".join(suite_lines(suite.run_suite(scorer)))),
+        "checklist": partial(show_checklist, scorer, data, rows),
+    }
+    for part in parts or runs:
+        runs[part]()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Judges a two-class model on the sentiment tests of CheckList (Ribeiro et al. 2020).
+"""Judges two-way probabilities on the sentiment tests of CheckList (Ribeiro et al. 2020).
 
 A case is a group of rows: one sentence (MFT), or an original and its rewrites (INV and DIR).
 """
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 TOLERANCE = 0.1
 RULES = (
-    "Cases that expect `neutral` are left out, since a two-class model cannot give it, and "
+    "Cases that expect `neutral` are left out, so that any sentiment model compares, and "
     "`not_negative` needs the label positive.\nAn INV case fails when a rewrite changes the label "
     f"and moves the probability by over {TOLERANCE}; a DIR case, when one moves it by over "
     f"{TOLERANCE} the wrong way."

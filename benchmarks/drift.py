@@ -43,8 +43,8 @@ class Case:
     should_warn: bool
 
 
-def halves(data: Path, name: str, rows: int) -> list[list[str]]:
-    texts = [row["text"] for row in read_rows(data, name)]
+def halves(data: Path, name: str, split: str, rows: int) -> list[list[str]]:
+    texts = [row.text for row in read_rows(data, name, split)]
     random.Random(0).shuffle(texts)
     size = min(rows, len(texts) // 2)
     return [texts[:size], texts[size : 2 * size]]
@@ -69,7 +69,7 @@ def foreign_texts(argument: str) -> dict[str, list[str]]:
 
 def make_cases(data: Path, split: str, rows: int, foreign: list[str]) -> list[Case]:
     names = (HOTELS, *FAR_DOMAINS, *OTHER_SETS)
-    sets = {name: halves(data, f"{name}_{split}", rows) for name in names}
+    sets = {name: halves(data, name, split, rows) for name in names}
     hotels, more_hotels = sets[HOTELS]
     cases = [Case(f"{name}, two halves", days, False) for name, days in sets.items()]
     small_days = [more_hotels[at : at + 40] for at in range(0, 400, 40)]

@@ -17,7 +17,7 @@ import click
 import numpy as np
 import pyarrow.parquet as pq
 
-from recipes.rebuild import STAR_SETS, training_arguments
+from recipes.rebuild import STAR_SETS, stars_arguments
 
 NAMES = ["--text-column", "name", "--label-column", "language"]
 TUTORIAL_RNN = "--preset chars --cell rnn --one-way --pooling last --learning-rate 2e-3"
@@ -71,7 +71,7 @@ def chars(data: Path, work: Path) -> None:
 
 def stars(data: Path, work: Path) -> None:
     """The shipped model, beside the same recipe with a five-way head, and TF-IDF."""
-    recipe = training_arguments("stars", data, work)
+    recipe = stars_arguments(data, work)
     five_way = train(work / "five-way", *recipe, "--head", "classes", "--labels", "1,2,3,4,5")
     click.echo("Mean absolute error of the label (of the expected stars); accuracy")
     for name in STAR_SETS:
