@@ -148,12 +148,12 @@ def aspect_table(aspects: Aspects) -> Table:
     return Table(header, rows, len(rows) - 1)
 
 
-def baseline_table(contenders: Mapping[str, Contender]) -> Table:
+def baseline_table(contenders: Mapping[str, Contender], title: str) -> Table:
     model = contenders["model"]
     header = [f"On {counted(model.rows)}", "Accuracy", "Balanced", "Macro F1"]
     rows = [
         [
-            f"{_CONTENDERS[name]} ({each.method})",
+            f"Model {title}" if each is model else f"{_CONTENDERS[name]} ({each.method})",
             *map(percent, (each.accuracy, each.balanced_accuracy, each.macro_f1)),
         ]
         for name, each in contenders.items()

@@ -88,14 +88,17 @@ def _ranked(
 
 def _distinct(runs: Runs, ranked: Sequence[int], size: int, limit: int) -> Iterator[int]:
     """One complaint is many runs: its parts, and the other words of the same sentences."""
-    taken = np.zeros((limit, size), bool)
+    taken, shares = np.zeros((limit, size), bool), np.zeros(limit)
     count = 0
     for run in ranked:
         holders = runs.texts_with(run)
         holders = holders[holders < size]
-        if taken[:count, holders].mean(axis=1).max(initial=0) <= _MOST_OVERLAP:
+        # Beyond the overlap that two unrelated phrases would have, or a common one would hide all.
+        by_chance = shares[:count]
+        excess = taken[:count, holders].mean(axis=1) - by_chance
+        if (excess < _MOST_OVERLAP * (1 - by_chance)).all():
             yield run
-            taken[count, holders] = True
+            taken[count, holders], shares[count] = True, len(holders) / size
             if (count := count + 1) == limit:
                 return
 
