@@ -23,7 +23,11 @@ def evaluation_lines(evaluation: Evaluation) -> list[str]:
     shown = [
         tables.confusion_table(figures) if is_narrow else tables.confused_pairs_table(figures),
         tables.threshold_table(figures),
-        *([tables.baseline_table(evaluation.baselines, evaluation.title)] if evaluation.baselines else []),
+        *(
+            [tables.baseline_table(evaluation.baselines, evaluation.title)]
+            if evaluation.baselines
+            else []
+        ),
     ]
     return [
         f"Model {evaluation.title} on {tables.counted(figures.rows)}",

@@ -9,7 +9,7 @@ from siftwell.models.evaluation.figures import Aspects, Figures
 from siftwell.models.evaluation.run import Evaluation
 from siftwell.models.evaluation.suite import Capability
 
-_CONTENDERS = {"model": "Model", "word_list": "Word list", "tf_idf": "TF-IDF"}
+_CONTENDERS = {"word_list": "Word list", "tf_idf": "TF-IDF"}
 _NO_FIGURE = "-"
 
 

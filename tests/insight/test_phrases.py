@@ -62,7 +62,22 @@ def test_a_phrase_that_most_reviews_hold_hides_no_other():
     assert [each.phrase for each in found[:2]] == ["refund", "courier"]
 
 
-PIECES = ["Late", "parcel", "ÉTÉ", "破", "损", "ゲ", "ー", "の", " ", " ", ".", "😀", "<br>", "&amp;"]
+PIECES = [
+    "Late",
+    "parcel",
+    "ÉTÉ",
+    "破",
+    "损",
+    "ゲ",
+    "ー",
+    "の",
+    " ",
+    " ",
+    ".",
+    "😀",
+    "<br>",
+    "&amp;",
+]
 TEXTS = st.lists(st.lists(st.sampled_from(PIECES), max_size=8).map("".join), max_size=8)
 
 
