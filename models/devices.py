@@ -3,6 +3,7 @@
 import ctypes
 import logging
 import multiprocessing
+import os
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
@@ -17,6 +18,12 @@ def core_count() -> int:
     import joblib  # type: ignore[import-untyped, unused-ignore]
 
     return int(joblib.cpu_count())
+
+
+def keep_threads_within_quota() -> None:
+    """Tell OpenMP, which counts the host's cores. Call it before PyTorch or SciPy is loaded."""
+    if (cores := core_count()) < (os.cpu_count() or 1):
+        os.environ.setdefault("OMP_NUM_THREADS", str(cores))
 
 
 def gpu_count() -> int:

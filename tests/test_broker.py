@@ -166,6 +166,12 @@ def test_a_worker_drains_a_full_redis(redis, make_rig, siftwell):
     siftwell("worker", "--check")
 
 
+def test_requests_that_may_not_be_taken_fail_the_health_check(redis, siftwell):
+    redis.client().lpush("celery", "a request")
+    redis.client().execute_command("ACL SETUSER default -@scripting")
+    assert "evalsha" in siftwell("worker", "--check", status=1).stderr
+
+
 def test_a_kept_connection_outlives_a_restart(redis):
     _, publish, _ = each_way_to_connect(redis.url)
     publish()

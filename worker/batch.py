@@ -3,8 +3,10 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -19,7 +21,7 @@ from siftwell.scheduler.repeating import repeating
 from siftwell.scheduler.rescue import strike_and_dispatch
 from siftwell.service import Service
 from siftwell.store.jobs import claims
-from siftwell.store.jobs.claims import Claim
+from siftwell.store.jobs.claims import Claim, next_unclaimed
 from siftwell.store.jobs.input_rows import unscored_reviews
 from siftwell.store.jobs.jobs import Job, end_if_complete, job_of_batch
 from siftwell.store.jobs.metrics import record_timing
@@ -66,6 +68,45 @@ def score_batch(service: Service, scorer_for: ScorerFor, batch_id: int) -> None:
             outcomes = _score(service, scorer, job, claim, watch)
             _finish(service, job, claim, outcomes, watch)
         service.commit_patiently(_wind_up, claim, watch)
+
+
+def score_overlapped(
+    service: Service,
+    scorer_for: ScorerFor,
+    job: Job,
+    at_once: int,
+    may_start: Callable[[], bool] = lambda: True,
+) -> Generator[None, None, None]:
+    """Score the job's waiting batches, pausing at each that ends. Those in hand always finish.
+
+    While one is in the engine, others are fetched, tokenized or written.
+    """
+    in_hand: dict[Future[None], int] = {}
+
+    with ThreadPoolExecutor(at_once) as threads:
+        while True:
+            has_room = len(in_hand) < at_once and may_start()
+            batch = (
+                service.fetch_patiently(next_unclaimed, job.number, list(in_hand.values()))
+                if has_room
+                else None
+            )
+            if batch and not batch.strikes:
+                # Loaded here, where Ctrl-C reaches it. A damaged model fails the job below.
+                with suppress(BundleError):
+                    service.patiently(scorer_for, job.model)
+                scoring = partial(score_batch, service, scorer_for, batch.id)
+                in_hand[threads.submit(copy_context().run, scoring)] = batch.id
+            elif in_hand:
+                for ended in wait(in_hand, return_when=FIRST_COMPLETED).done:
+                    del in_hand[ended]
+                    yield ended.result()
+            elif batch:
+                # It has failed before, so it runs alone: if it crashes us, no other is blamed.
+                score_batch(service, scorer_for, batch.id)
+                yield
+            else:
+                return
 
 
 def _scorer_or_fail(service: Service, scorer_for: ScorerFor, job: Job) -> "Scorer | None":

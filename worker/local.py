@@ -14,8 +14,8 @@ from siftwell.store.jobs.claims import claims_of_job
 from siftwell.store.jobs.jobs import Job, end_if_complete
 from siftwell.store.jobs.status import Status
 from siftwell.store.jobs.tables import Queue
+from siftwell.worker.batch import score_overlapped
 from siftwell.worker.highlights import highlight_some
-from siftwell.worker.overlap import score_overlapped
 from siftwell.worker.scorers import ScorerFor, scorer_cache
 
 _BATCHES_AT_ONCE = 2

@@ -1,4 +1,4 @@
-"""A file from a request, saved under a name that the server chose."""
+"""A file from a request, kept on disk with no name."""
 
 import re
 import shutil
@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import IO, Annotated, Any
 
 from fastapi import Depends, Request
@@ -20,7 +19,7 @@ from siftwell.api.errors import ApiError
 from siftwell.api.limits import allow_body
 from siftwell.errors import InputError
 from siftwell.files.options import ReadOptions, flag_of
-from siftwell.files.paths import suffix_of
+from siftwell.files.paths import NamelessFile, suffix_of
 from siftwell.scheduler.payload import FieldError, JobOptions
 
 _BINARY = {"type": "string", "format": "binary"}
@@ -87,21 +86,19 @@ async def _receive(
 ) -> AsyncIterator[UploadedFile]:
     allow_body(request, service.settings.max_request_bytes, "Split the file, or gzip it.")
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-    with tempfile.TemporaryDirectory(prefix="siftwell-upload-") as folder:
-        path = Path(folder, "upload")
-        with path.open("wb") as copy:
-            if media_type == "multipart/form-data":
-                filename = await _save_form_file(request, copy) or filename
-            else:
-                async for chunk in request.stream():
-                    await run_in_threadpool(copy.write, chunk)
+    with tempfile.TemporaryFile() as copy:
+        if media_type == "multipart/form-data":
+            filename = await _save_form_file(request, copy) or filename
+        else:
+            async for chunk in request.stream():
+                await run_in_threadpool(copy.write, chunk)
+        copy.seek(0)
         # The suffix is a hint for the reader, and all that is taken from the client's name.
         suffix = suffix_of(filename)
         if not _PLAIN_SUFFIX.fullmatch(suffix):
             suffix = _SUFFIXES.get(media_type, "")
-        path = path.rename(path.with_suffix(suffix))
         shown = filename if filename.isprintable() and 0 < len(filename) <= 200 else "the upload"
-        yield UploadedFile(str(path), shown)
+        yield UploadedFile(NamelessFile(copy, suffix), shown)
 
 
 async def _save_form_file(request: Request, copy: IO[bytes]) -> str | None:

@@ -86,7 +86,10 @@ class Broker:
     def check_flow(self) -> None:
         """Raise unless work can reach workers: Redis holds some, or has room for some."""
         with self._reaching():
-            if not (self._redis.exists(*QUEUES_BY_URGENCY) or self.requests.count()):
+            has_batches = self._redis.exists(*QUEUES_BY_URGENCY)
+            if self.requests.count():
+                self.requests.check_scripts()
+            elif not has_batches:
                 self._redis.set("siftwell.probe", "", px=1)
 
     def close(self) -> None:

@@ -77,8 +77,8 @@ class Location:
         options = {**login, **self._connection_options()}
         if self.master_name is None:
             return Redis(*self.hosts[0], **options)
-        sentinels = Sentinel(self.hosts, sentinel_kwargs=self._sentinel_options(), **options)  # type: ignore[no-untyped-call]
-        master: Redis = sentinels.master_for(self.master_name)  # type: ignore[no-untyped-call]
+        sentinels = Sentinel(self.hosts, sentinel_kwargs=self._sentinel_options(), **options)
+        master: Redis = sentinels.master_for(self.master_name)
         return master
 
     def celery_settings(self, **transport_options: object) -> dict[str, object]:

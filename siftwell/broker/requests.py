@@ -85,7 +85,12 @@ class Requests:
         with self._reaching(), self._redis.pipeline(transaction=False) as asking:
             for name in _LISTS:
                 asking.llen(name)
-            return sum(asking.zcard(_LEASES).execute())
+            asking.zcard(_LEASES)
+            return sum(asking.execute())
+
+    def check_scripts(self) -> None:
+        """Raise unless this user may run the scripts by which requests are taken."""
+        self._run("return 1", [])
 
     def take(self, lease_seconds: float) -> HeldRequest | None:
         new_key = f"siftwell.request.{secrets.token_hex(8)}"

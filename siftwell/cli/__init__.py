@@ -35,6 +35,7 @@ COMMANDS = {
     "train": ("train", "Train a model on labelled reviews."),
     "evaluate": ("evaluate", "Measure a model on labelled reviews."),
 }
+_USING_OPENMP = ("train", "evaluate", "model")
 
 
 class _LazyGroup(click.Group):
@@ -46,6 +47,8 @@ class _LazyGroup(click.Group):
             return None
         collect_rarely()
         module, _ = COMMANDS[cmd_name]
+        if module in _USING_OPENMP:
+            import_module("siftwell.models.devices").keep_threads_within_quota()
         command: click.Command = getattr(import_module(f"{__name__}.{module}"), cmd_name)
         return command
 

@@ -12,7 +12,7 @@ from fnmatch import fnmatchcase
 from io import BufferedReader, RawIOBase
 from itertools import takewhile
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import IO, Any, Self
 from urllib.parse import unquote
 
 from siftwell.errors import InputError
@@ -33,11 +33,22 @@ _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
+class NamelessFile(str):
+    """The path of an open file that no folder lists, so that no crash can leave it behind."""
+
+    suffix: str
+
+    def __new__(cls, file: IO[bytes], suffix: str) -> Self:
+        path = super().__new__(cls, f"/dev/fd/{file.fileno()}")
+        path.suffix = suffix
+        return path
+
+
 def expand(paths: Sequence[str], notify: Callable[[str], None]) -> list[str]:
     """Every file that the paths name, so that a mistyped one fails before any is read."""
     files: list[str] = []
     for path in paths:
-        if path == STANDARD_STREAM:
+        if path == STANDARD_STREAM or isinstance(path, NamelessFile):
             files.append(path)
             continue
         if is_address(path):
@@ -83,6 +94,8 @@ def below_match(pattern: Sequence[str], path: Sequence[str]) -> Sequence[str] | 
 
 
 def suffix_of(name: str) -> str:
+    if isinstance(name, NamelessFile):
+        return name.suffix
     return PurePath(name.lower().removesuffix(".gz")).suffix
 
 

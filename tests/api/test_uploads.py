@@ -1,8 +1,11 @@
 import gzip
 import io
 import json
+import re
 import socket
 import tempfile
+from contextlib import suppress
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -135,3 +138,22 @@ def test_no_request_can_name_an_address(api, s3, monkeypatch):
             payload = {"key": name, "reviews": [{"text": "good"}], name: address}
             submit_job(api.rig.service, *parse_payload(payload, api.rig.service.settings))
     assert not reached
+
+
+def test_a_server_killed_during_an_upload_leaves_no_file(api, tmp_path):
+    (spool := tmp_path / "its spool").mkdir()
+    server = api.rig.start("serve", "--port", 0, variables={"TMPDIR": str(spool)})
+    port = wait_until(lambda: re.search(r"Serving on \S+:(\d+)", api.rig.log), "the server")[1]
+
+    def spooled_bytes():
+        with suppress(FileNotFoundError):
+            files = Path(f"/proc/{server.pid}/fd").iterdir()
+            return sum(file.stat().st_size for file in files if spool in file.readlink().parents)
+
+    head = f"Host: here\r\nAuthorization: Bearer {api.token}\r\nContent-Length: 9000000\r\n\r\n"
+    with socket.create_connection(("127.0.0.1", int(port))) as link:
+        link.sendall(f"POST {UPLOAD} HTTP/1.1\r\n{head}".encode() + b"private\n" * 100_000)
+        wait_until(spooled_bytes, "the upload to reach the disk")
+        server.kill()
+        server.wait()
+    assert not any(spool.iterdir())

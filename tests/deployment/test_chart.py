@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from prometheus_client import generate_latest
 
-from siftwell.api.metrics import ServiceCollector
+from siftwell.api.routes.monitoring import ServiceCollector
 from siftwell.cli import main
 from tests.support.kubernetes import PROGRAMS, ApiServer, Etcd, render_chart
 

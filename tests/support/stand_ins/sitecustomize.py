@@ -31,5 +31,6 @@ if not IS_REAL:
         gpu_count=lambda: GPUS,
         choose_device=lambda name: name or ("cuda" if GPUS else "cpu"),
         core_count=lambda: 1,
+        keep_threads_within_quota=lambda: None,
         __spec__=None,
     )

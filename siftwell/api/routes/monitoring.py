@@ -1,5 +1,6 @@
-"""Prometheus metrics, read from the database at each scrape, so every server gives the same.
+"""What a load balancer and Prometheus ask for.
 
+Metrics are read from the database at each scrape, so every server gives the same.
 They are gauges: `prune` and `retry` lower the sums, and Prometheus would take a counter's fall
 for a restart.
 """
@@ -7,13 +8,16 @@ for a restart.
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from sqlalchemy import Connection
 
+from siftwell.api.access import AnyCaller, TheService
 from siftwell.errors import SiftwellError
 from siftwell.service import Service
-from siftwell.store.access.reach import Reach
+from siftwell.store.access.reach import EVERYWHERE, Reach
 from siftwell.store.clock import database_time
 from siftwell.store.insight.drift import shifted_sources
 from siftwell.store.jobs.metrics import (
@@ -32,11 +36,33 @@ from siftwell.store.workers import live_workers
 
 WINDOW_SECONDS = 300
 
+router = APIRouter(tags=["monitoring"])
+
+
+@router.get("/healthz")
+async def health() -> dict[str, str]:
+    """The process answers."""
+    return {"status": "ok"}
+
+
+@router.get("/readyz")
+def readiness(service: TheService) -> dict[str, str]:
+    """The database answers. Redis is not asked: jobs are accepted and kept while it is down."""
+    service.database.fetch(database_time)
+    return {"status": "ok"}
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def metrics(service: TheService, caller: AnyCaller) -> Response:
+    """The figures within the token's reach, in Prometheus's text format."""
+    collector = ServiceCollector(service, caller.reach)
+    return Response(generate_latest(collector), media_type=CONTENT_TYPE_LATEST)
+
 
 class ServiceCollector(Collector):
     """A narrowed reach gets the load on the workers that all share, and its sources' drift."""
 
-    def __init__(self, service: Service, reach: Reach) -> None:
+    def __init__(self, service: Service, reach: Reach = EVERYWHERE) -> None:
         self._service, self._reach = service, reach
 
     def collect(self) -> list[Metric]:
