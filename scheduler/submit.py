@@ -1,26 +1,23 @@
 """Accepting a job: stream its rows in, commit it, and only then publish."""
 
-import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from hashlib import sha256
-from itertools import chain
+from itertools import chain, islice
+from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 from sqlalchemy.exc import IntegrityError
 
 from siftwell.errors import (
     ConflictError,
     InputError,
+    NotFoundError,
     SiftwellError,
     UnavailableError,
     UnconfirmedError,
 )
 from siftwell.models.bundle import Bundle
-from siftwell.prefetching import map_ahead
 from siftwell.records import check_threshold, storable
 from siftwell.registry.lookup import resolve_bundle
 from siftwell.scheduler.batching import (
@@ -30,23 +27,17 @@ from siftwell.scheduler.batching import (
     BatchCutter,
     dispatch,
 )
+from siftwell.scheduler.loading import Carried, Reading, load_job
 from siftwell.service import Service
 from siftwell.store.access.reach import EVERYWHERE, Reach
 from siftwell.store.jobs import jobs
 from siftwell.store.jobs.batches import add_ranges
-from siftwell.store.jobs.ingest import (
-    OutdatedMarksError,
-    count_settled,
-    load_reviews,
-    useful_writers,
-)
-from siftwell.store.jobs.input_rows import review_rows
+from siftwell.store.jobs.ingest import count_settled
 from siftwell.store.jobs.jobs import Job
 from siftwell.store.jobs.status import Status, read_status
 from siftwell.store.jobs.tables import JobState, Queue
 from siftwell.store.registry import save_bundle
-from siftwell.store.review.intake import queue_reviews
-from siftwell.store.sources.tombstones import read_marks
+from siftwell.store.sources.reuse import is_repeatable
 from siftwell.store.workers import live_workers
 
 MAX_NAME_CHARACTERS = 200
@@ -58,6 +49,7 @@ class JobRequest:
     threshold: float | None = None
     key: str | None = None
     source: str | None = None
+    snapshot: bool = False  # These are all of the source's reviews, so any other is deleted.
     local: bool = False  # The caller scores the job itself.
     device: str | None = None  # Where a local job will be scored, if not on the usual device.
     allow_folder: bool = True  # False for a request from outside, which may name no path here.
@@ -75,29 +67,19 @@ class JobRequest:
                 )
         if self.source is not None:
             self.reach.require_source(self.source)
+        elif self.snapshot:
+            raise InputError("A snapshot replaces the reviews of a source. Name that source too.")
 
 
-class _Fingerprint:
-    """What makes two requests the same, however their rows were chunked."""
-
-    def __init__(self, request: JobRequest, bundle: Bundle) -> None:
-        # A request that names no model stays the same request when the default changes.
-        self._options = [request.model and bundle.hash, request.threshold, request.source]
-        self._digests = {name: sha256() for name in ("given_id", "text_hash", "kept")}
-
-    def add(self, rows: pa.Table) -> None:
-        for name in self._digests.keys() & rows.column_names:
-            values = json.dumps(rows[name].to_pylist())[1:-1]
-            self._digests[name].update(f"{values}, ".encode())
-
-    def hexdigest(self) -> str:
-        parts = [*self._options, *(digest.hexdigest() for digest in self._digests.values())]
-        return sha256(json.dumps(parts).encode()).hexdigest()
+class _Accepted(NamedTuple):
+    job: Job
+    status: Status
+    batch_ids: list[int]
 
 
 def submit_job(
     service: Service,
-    tables: Iterable[pa.Table],
+    tables: Iterable[pa.Table | Carried],
     request: JobRequest,
     tell: Callable[[Status], object] = lambda _status: None,
 ) -> Job:
@@ -109,76 +91,102 @@ def submit_job(
     if not request.local:
         service.require_broker()
     bundle = resolve_bundle(service.database, request.model, allow_folder=request.allow_folder)
-    fingerprint = _Fingerprint(request, bundle)
-    # Reading ahead means that a missing file or column leaves no job behind.
-    tables = iter(tables)
-    first = next(tables, pa.table({"id": [], "text": []}))
-    stream = _numbered_rows(chain([first], tables), fingerprint if request.key else None)
+    reading = _start_reading(tables, request, bundle)
 
-    if earlier := _earlier_job(service, request):
-        for _ in stream:
+    if _job_with_key(service, request):
+        for _ in reading:  # For its fingerprint.
             pass
-        tell(_if_same_request(service, earlier, request, fingerprint))
-        return earlier
-
-    job = _create(service, request, bundle, first.drop_columns(["id", "text"]).column_names)
-    cutter = None
-    try:
-        cutter = _load(service, job, stream, _batch_bytes(service, request))
-        job, status, batch_ids = _accept(service, job, request, cutter, fingerprint)
-    except BaseException as error:
-        # Two requests raced with one key, and the other was accepted first.
-        if isinstance(error, IntegrityError) and (earlier := _earlier_job(service, request)):
-            service.database.commit(jobs.delete_unaccepted_job, job.number)
-            tell(_if_same_request(service, earlier, request, fingerprint))
-            return earlier
-        if not _abandon(service, job, error) and cutter:
-            raise UnconfirmedError(job.id) from error
-        raise
-    tell(status)
-    dispatch(service, job.queue, batch_ids)
-    return job
+    elif accepted := _store_job(service, request, bundle, reading):
+        return _start(service, accepted, tell)
+    return _repeated_job(service, request, reading, tell)
 
 
-def _numbered_rows(
-    tables: Iterable[pa.Table], fingerprint: _Fingerprint | None
-) -> Iterator[pa.Table]:
-    position = 1
-    for table in filter(len, tables):
-        rows = review_rows(table, position)
-        position += len(rows)
-        if fingerprint:
-            fingerprint.add(rows)
-        yield rows
+def carriable_job(service: Service, job_id: str, request: JobRequest) -> Job | None:
+    """That job, if the request may give its rows as `Carried` instead of reading them again."""
+    bundle = resolve_bundle(service.database, request.model, allow_folder=request.allow_folder)
+    with suppress(NotFoundError), service.database.read() as connection:
+        job = jobs.find_job(connection, job_id, request.reach)
+        wanted = (request.source, bundle.hash, _threshold(request, bundle))
+        if (job.source, job.model, job.threshold) == wanted and is_repeatable(connection, job):
+            return job
+    return None
 
 
-def _earlier_job(service: Service, request: JobRequest) -> Job | None:
+def _start_reading(
+    tables: Iterable[pa.Table | Carried], request: JobRequest, bundle: Bundle
+) -> Reading:
+    """Reads the first table now, so that a missing file or column leaves no job behind."""
+    rest = iter(tables)
+    parts = chain(list(islice(rest, 1)), rest)
+    # A request that names no model stays the same request when the default changes.
+    options = [request.model and bundle.hash, request.threshold, request.source]
+    return Reading(parts, options + ["snapshot"] * request.snapshot if request.key else None)
+
+
+def _job_with_key(service: Service, request: JobRequest) -> Job | None:
     if request.key is None:
         return None
     return service.database.fetch(jobs.job_with_key, request.key, request.reach.owner)
 
 
-def _if_same_request(
-    service: Service, earlier: Job, request: JobRequest, fingerprint: _Fingerprint
-) -> Status:
-    if earlier.fingerprint != fingerprint.hexdigest():
+def _repeated_job(
+    service: Service, request: JobRequest, reading: Reading, tell: Callable[[Status], object]
+) -> Job:
+    earlier = _job_with_key(service, request)
+    if earlier is None or earlier.fingerprint != reading.fingerprint:
         raise ConflictError(
-            f"The key {request.key!r} belongs to job {earlier.id}, which has other reviews or "
-            "options. Use a new key."
+            f"The key {request.key!r} belongs to job {earlier and earlier.id}, which has other "
+            "reviews or options. Use a new key."
         )
-    return service.database.fetch(read_status, earlier)
+    tell(service.database.fetch(read_status, earlier))
+    return earlier
 
 
-def _create(service: Service, request: JobRequest, bundle: Bundle, kept: list[str]) -> Job:
-    threshold = bundle.threshold if request.threshold is None else request.threshold
+def _store_job(
+    service: Service, request: JobRequest, bundle: Bundle, reading: Reading
+) -> _Accepted | None:
+    """Load and accept a new job. None if a request with the same key was accepted first."""
+    batch_bytes = _batch_bytes(service, request)
+    job, cutter = _create(service, request, bundle), None
+    try:
+        cutter = load_job(service.database, job, reading, batch_bytes)
+        return _accept(service, job, request, reading, cutter)
+    except BaseException as error:
+        if isinstance(error, IntegrityError) and _job_with_key(service, request):
+            service.database.commit(jobs.delete_unaccepted_job, job.number)
+            return None
+        if not _abandon(service, job, error) and cutter:
+            raise UnconfirmedError(job.id) from error
+        raise
+
+
+def _start(service: Service, accepted: _Accepted, tell: Callable[[Status], object]) -> Job:
+    """Publish the job's batches, or end it if it has none. Failing that, rescue will."""
+    job, status, batch_ids = accepted
+    try:
+        if not batch_ids:
+            with suppress(UnavailableError), service.database.write() as connection:
+                jobs.end_if_complete(connection, job.number)
+                job, status = jobs.lock_job(connection, job.number), read_status(connection, job)
+    finally:
+        tell(status)
+    dispatch(service, job.queue, batch_ids)
+    return job
+
+
+def _threshold(request: JobRequest, bundle: Bundle) -> float:
+    return bundle.threshold if request.threshold is None else request.threshold
+
+
+def _create(service: Service, request: JobRequest, bundle: Bundle) -> Job:
     with service.database.write() as connection:
         save_bundle(connection, bundle.hash, bundle.files, bundle.result_schema)
         return jobs.create_job(
             connection,
             model=bundle.hash,
-            threshold=threshold,
+            threshold=_threshold(request, bundle),
             source=request.source,
-            kept_columns=kept,
+            is_snapshot=request.snapshot,
             owner=request.reach.owner,
         )
 
@@ -188,39 +196,16 @@ def _batch_bytes(service: Service, request: JobRequest) -> int:
     if service.settings.batch_bytes:
         return service.settings.batch_bytes
     if request.local:
-        from siftwell.models.devices import gpu_count  # It loads torch, as scoring soon will.
+        from siftwell.models.devices import choose_device  # It may load torch, as scoring will.
 
-        on_gpu = request.device != "cpu" and gpu_count() > 0
-        return GPU_BATCH_BYTES if on_gpu else LOCAL_BATCH_BYTES
+        return LOCAL_BATCH_BYTES if choose_device(request.device) == "cpu" else GPU_BATCH_BYTES
     devices = {worker.device for worker in service.database.fetch(live_workers)}
     return GPU_BATCH_BYTES if devices == {"cuda"} else CPU_BATCH_BYTES
 
 
-def _load(service: Service, job: Job, stream: Iterable[pa.Table], batch_bytes: int) -> BatchCutter:
-    """A transaction per table, so that a long load never locks workers out of SQLite.
-
-    While the database takes some tables, this thread reads and hashes the next.
-    """
-    with service.database.read() as connection:
-        marks, writers = read_marks(connection, job.source), useful_writers(connection)
-
-    def store(rows: pa.Table) -> tuple[pa.ChunkedArray, NDArray[np.bool_]]:
-        nonlocal marks
-        while True:
-            try:
-                return rows["text"], service.database.commit(load_reviews, job, rows, marks)
-            except OutdatedMarksError:
-                marks = service.database.fetch(read_marks, job.source)
-
-    cutter = BatchCutter(batch_bytes)
-    for texts, waiting in map_ahead(store, stream, writers):
-        cutter.add(texts, waiting)
-    return cutter
-
-
 def _accept(
-    service: Service, job: Job, request: JobRequest, cutter: BatchCutter, fingerprint: _Fingerprint
-) -> tuple[Job, Status, list[int]]:
+    service: Service, job: Job, request: JobRequest, reading: Reading, cutter: BatchCutter
+) -> _Accepted:
     shared_queue = Queue.LIVE if cutter.volume <= service.settings.live_bytes else Queue.BULK
     with service.database.write() as connection:
         jobs.accept_job(
@@ -229,14 +214,13 @@ def _accept(
             total=cutter.total,
             queue=Queue.LOCAL if request.local else shared_queue,
             key=request.key,
-            fingerprint=fingerprint.hexdigest() if request.key else None,
+            fingerprint=reading.fingerprint,
+            kept=reading.kept,
         )
-        if count_settled(connection, job.number, cutter.total):
-            queue_reviews(connection, job.number, 1, cutter.total, service.settings.audit_share)
+        count_settled(connection, job.number, cutter.total, service.settings.audit_share)
         batch_ids = add_ranges(connection, job.number, cutter.ranges)
-        if not batch_ids:
-            jobs.end_if_complete(connection, job.number)
-        return jobs.lock_job(connection, job.number), read_status(connection, job), batch_ids
+        job = jobs.lock_job(connection, job.number)
+        return _Accepted(job, read_status(connection, job), batch_ids)
 
 
 def _abandon(service: Service, job: Job, error: BaseException) -> bool:

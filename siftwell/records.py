@@ -13,6 +13,9 @@ from siftwell.errors import InputError
 
 MAX_TEXT_CHARACTERS = 100_000
 
+# What a reader calls a review's own date and stars, beside `id`, `text` and the kept columns.
+DATE_COLUMN, STARS_COLUMN = "_date", "_stars"
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -57,6 +60,15 @@ def review_reasons(
     reasons[confidence < threshold] = ReviewReason.LOW_CONFIDENCE.value
     reasons[unfamiliar] = ReviewReason.UNFAMILIAR_TEXT.value
     return reasons
+
+
+def keeps_type(kind: pa.DataType) -> bool:
+    """Whether a kept column of this type has it in the results too. Any other becomes text."""
+    plain = (pa.types.is_boolean, pa.types.is_integer, pa.types.is_float32, pa.types.is_float64)
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return any(test(kind.value_type) for test in (*plain, pa.types.is_string))
+    others = (pa.types.is_decimal, pa.types.is_date32, pa.types.is_timestamp)
+    return any(test(kind) for test in (*plain, *others))
 
 
 def check_threshold(threshold: float | None) -> None:

@@ -128,7 +128,7 @@ def test_other_reviews_are_erased_only_when_asked(make_rig, siftwell, tmp_path):
     assert "No job has the source" in siftwell("erase", "b", "--source", "shpo", status=1).stderr
     (tmp_path / "ids").write_bytes(b"\xef\xbb\xbfb\r\n\r\nlater\r\n")
     listed = ("--ids-from", tmp_path / "ids", "--source", "shop")
-    assert "1 row(s) of other reviews" in siftwell("erase", *listed).stderr
+    assert "1 row(s) of other reviews" in siftwell("erase", *listed, status=1).stderr
     assert holds(rig)
     (tmp_path / "ids.csv").write_text("asked on;review_id\n2026-03-01;b\n")
     siftwell("erase", "--ids-from", tmp_path / "ids.csv", "--source", "shop", "--same-text")
@@ -152,10 +152,7 @@ def test_pruning_keeps_scores_by_source_the_queue_and_the_marks(rig, siftwell):
     assert "2 job(s)" in siftwell("prune", "--older-than", "30d", "--compact").stdout
     staying = {(job.number,) for job in (latest, unfinished, recent)}
     assert set(rig.sql("SELECT number FROM jobs")) == staying
-    assert (
-        set(rig.sql("SELECT job_number FROM reviews UNION SELECT job_number FROM scores"))
-        == staying
-    )
+    assert sorted(rig.sql("SELECT id FROM current_reviews")) == [("a",), ("b",), ("d",)]
     assert siftwell("review", "status", "--json").stdout == queue
 
     again = add(rig)
@@ -174,10 +171,11 @@ def test_erasing_reaches_what_the_queue_keeps_of_a_pruned_job(make_rig, siftwell
     rig.assert_promise_kept(scored(rig, source=None), TEXTS, {1: "erased"})
 
 
-def test_pruning_drops_scores_that_a_later_model_has_replaced(rig, siftwell):
-    scored(rig)
+def test_pruning_drops_scores_that_a_later_model_has_replaced(each_database, make_rig, siftwell):
+    rig = make_rig(audit_share=0)
+    scored(rig, threshold=0)
     later = scored(rig, TEXTS[:2], IDS[:2], model=rig.make_model({"classes": ["bad", "good"]}))
     age_jobs(rig)
     siftwell("prune", "--older-than", 1)
-    kept = rig.sql(f"SELECT given_id, job_number = {later.number} FROM source_scores")
+    kept = rig.sql(f"SELECT given_id, job_number = {later.number} FROM reviews")
     assert sorted(kept) == [("a", True), ("b", True), ("c", False)]

@@ -7,10 +7,12 @@ from datetime import timedelta
 import click
 
 from siftwell.cli.terminal import notify, printable
+from siftwell.errors import InputError
 from siftwell.files import Column, ReadOptions, id_column, read_columns
 from siftwell.files.paths import suffix_of
-from siftwell.retention.erasure import ErasureRequest, erase_reviews, wipe_free_space
-from siftwell.retention.pruning import prune_jobs
+from siftwell.retention.erasure import erase_reviews, wipe_free_space
+from siftwell.retention.naming import ErasureRequest
+from siftwell.retention.pruning import prune_jobs, prune_text
 from siftwell.service import Service
 
 _IDS_SHOWN = 5
@@ -28,6 +30,9 @@ _OUT_OF_REACH = (
     help="A table with a column of ids; or a .txt file, or - for stdin, with one on each line.",
 )
 @click.option("--id-column", "column", metavar="NAME", help="That table's column with the ids.")
+@click.option(
+    "--where", metavar="COLUMN=VALUE", help="Instead of ids: the reviews with this kept value."
+)
 @click.option("--source", metavar="NAME", help="The source that the ids belong to.")
 @click.option("--job", metavar="JOB", help="The job that they belong to. Row numbers need this.")
 @click.option(
@@ -39,6 +44,7 @@ def erase(
     ids: tuple[str, ...],
     ids_from: str | None,
     column: str | None,
+    where: str | None,
     source: str | None,
     job: str | None,
     all_sources: bool,
@@ -47,31 +53,43 @@ def erase(
 ) -> None:
     """Remove the text and kept columns of the reviews with these ids, for good.
 
-    They go from every job and from the review queue, with their verdicts and notes. Ids and scores
-    stay. A later job stores no text for them, and gives them the error `erased`.
+    They go from every job, from their source and from the review queue, with their notes. Ids and
+    scores stay. A later job stores no text for them, and gives them the error `erased`.
+
+    An ID may also be an `item_id` from a review sheet, or with --job the number of a row.
     """
+    name, _, value = (where or "").partition("=")
     request = ErasureRequest(
-        [*ids, *_listed(ids_from, column)], source, job, all_sources, same_text
+        [*ids, *_listed(ids_from, column)],
+        source,
+        job,
+        all_sources,
+        same_text,
+        where=None if where is None else (name.strip(), value),
     )
     with Service() as service:
         erased = erase_reviews(service, request, dry_run=dry_run)
-        verb = "Would erase" if dry_run else "Erased"
-        click.echo(f"{verb} {erased.rows:,} stored row(s) in {erased.jobs:,} job(s).")
-        if erased.found_any and not dry_run:
-            wipe_free_space(service)
-            notify(_OUT_OF_REACH)
+    verb = "Would erase" if dry_run else "Erased"
+    click.echo(f"{verb} {erased.rows:,} stored row(s) in {erased.jobs:,} job(s).")
+    if len(erased.copies) and not dry_run:
+        notify(_OUT_OF_REACH)
     if erased.same_text_left:
         notify(
             f"{erased.same_text_left:,} row(s) of other reviews have the identical text, and keep "
             "it. To erase those too, add --same-text."
         )
-    if erased.unknown_ids:
-        shown = ", ".join(repr(each[:40]) for each in erased.unknown_ids[:_IDS_SHOWN])
-        unknown = f"{len(erased.unknown_ids):,} id(s) were not found, such as {shown}."
-        if source is None:
-            remedy = "Check them; a row number also needs --job."
-            raise click.ClickException(printable(f"{unknown} {remedy}"))
-        notify(unknown if dry_run else f"{unknown} They are marked, in case they arrive later.")
+    if erased.unknown:
+        raise click.ClickException(printable(_not_found(erased.unknown, request, dry_run)))
+
+
+def _not_found(unknown: list[str], request: ErasureRequest, dry_run: bool) -> str:
+    if request.where is not None:
+        return f"No review has {unknown[0][:80]!r}. Check the value, and that the column was kept."
+    shown = ", ".join(repr(each[:40]) for each in unknown[:_IDS_SHOWN])
+    message = f"{len(unknown):,} id(s) were not found, such as {shown}. Check them"
+    if request.source is None or dry_run:
+        return f"{message}; a row number also needs --job."
+    return f"{message}. Should they arrive later, they will be stored as erased."
 
 
 def _listed(path: str | None, column: str | None) -> list[str]:
@@ -88,7 +106,9 @@ def _listed(path: str | None, column: str | None) -> list[str]:
 _AGE = re.compile(r"([0-9]{1,5})([dh]?)")
 
 
-def _parse_age(_context: click.Context, _option: object, text: str) -> timedelta:
+def _parse_age(_context: click.Context, _option: object, text: str | None) -> timedelta | None:
+    if text is None:
+        return None
     if not (age := _AGE.fullmatch(text)):
         raise click.BadParameter("Give days, such as 90 or 90d, or hours, such as 12h.")
     return timedelta(hours=int(age[1]) * (1 if age[2] == "h" else 24))
@@ -99,20 +119,33 @@ def _parse_age(_context: click.Context, _option: object, text: str) -> timedelta
     "--older-than",
     "age",
     metavar="AGE",
-    required=True,
     callback=_parse_age,
-    help="Days since the job ended, such as 90; or hours, such as 12h.",
+    help="Delete the jobs that ended this many days ago, such as 90; or hours, such as 12h.",
+)
+@click.option(
+    "--text-older-than",
+    "text_age",
+    metavar="AGE",
+    callback=_parse_age,
+    help="Remove the text of reviews this old, queued ones included, and keep their scores.",
 )
 @click.option("--compact", is_flag=True, help="Then vacuum the database. SQLite's file shrinks.")
 @click.option("--dry-run", is_flag=True, help="Only say what would be deleted.")
-def prune(age: timedelta, compact: bool, dry_run: bool) -> None:
-    """Delete old jobs, with their reviews and scores.
+def prune(age: timedelta | None, text_age: timedelta | None, compact: bool, dry_run: bool) -> None:
+    """Delete old jobs, or old text.
 
-    Each source's latest job and scores stay, as do waiting and judged reviews, and erasure marks.
+    Each source's current reviews and latest job stay, as do verdicts and erasure marks.
     """
+    if age is None and text_age is None:
+        raise InputError("There is nothing to prune. Give --older-than or --text-older-than.")
     with Service() as service:
-        pruned = prune_jobs(service, age, dry_run=dry_run)
-        verb = "Would delete" if dry_run else "Deleted"
-        click.echo(f"{verb} {pruned.jobs:,} job(s) with {pruned.rows:,} row(s).")
+        if age is not None:
+            pruned = prune_jobs(service, age, dry_run=dry_run)
+            verb = "Would delete" if dry_run else "Deleted"
+            click.echo(f"{verb} {pruned.jobs:,} job(s) with {pruned.rows:,} row(s).")
+        if text_age is not None:
+            rows = prune_text(service, text_age, dry_run=dry_run)
+            verb = "Would remove" if dry_run else "Removed"
+            click.echo(f"{verb} the text of {rows:,} stored row(s).")
         if compact and not dry_run:
             wipe_free_space(service)

@@ -1,79 +1,64 @@
-"""Erasing reviews: mark them first, so that nothing stores them again, then clear every copy."""
+"""Erasing reviews: find their rows, then mark and clear them while no one else writes."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+import re
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from sqlalchemy import Connection
 
-from siftwell.errors import ConflictError, InputError, NotFoundError
-from siftwell.records import string_array, without_nul
+from siftwell.errors import ConflictError
+from siftwell.retention.naming import ErasureRequest, Named, find_named, rows_beside, within_reach
 from siftwell.scheduler.batching import dispatch
-from siftwell.scheduler.control import get_job
 from siftwell.service import Service
-from siftwell.store.jobs.input_rows import hash_texts
+from siftwell.store.jobs.input_rows import Keys, hash_texts
 from siftwell.store.jobs.jobs import lock_job
-from siftwell.store.sources import erasure
-from siftwell.store.sources.erasure import Copy
-from siftwell.store.sources.reuse import forget_scores
-from siftwell.store.sources.tombstones import NO_SOURCE, Mark, SourceMarks, add_marks
+from siftwell.store.sources import erasure, marks
+from siftwell.store.sources.marks import EVERYWHERE, NO_SOURCE, Kind, Mark, scopes_of
 
 _NO_TEXT = hash_texts(pa.array([""]))[0].as_py()
-
-
-@dataclass(frozen=True)
-class ErasureRequest:
-    ids: Collection[str]
-    source: str | None = None
-    job: str | None = None
-    all_sources: bool = False
-    same_text: bool = False  # Also every other review, anywhere, that has one of these texts.
-
-    def __post_init__(self) -> None:
-        if not self.ids:
-            raise InputError("There is nothing to erase. Give an ID, or --ids-from FILE.")
-        if (self.source is not None) + (self.job is not None) + self.all_sources > 1:
-            raise InputError("--source, --job and --all-sources exclude each other. Give one.")
+# "Good" or "Very good!": one or two plain words, which say nothing of who wrote them.
+_STOCK_PHRASE = re.compile(r"(?=.{0,20}$)\s*[^\s\d@]*(?:\s+[^\s\d@]+)?\s*")
 
 
 @dataclass(frozen=True)
 class Erasure:
     rows: int
     jobs: int
-    found_any: bool  # Also where its text was gone already.
-    unknown_ids: list[str]
+    unknown: list[str]  # The ids, or the condition, that named nothing, now or earlier.
     same_text_left: int  # Rows of other reviews, whose text is identical.
+    copies: pa.Table  # The erased rows, those erased before included.
+
+
+@dataclass(frozen=True)
+class _Plan:
+    request: ErasureRequest
+    named: Keys
+    ids: list[str]
+    hashes: list[int]
+    alike: pa.Table  # Every stored row with one of those ids or texts.
+    marks: set[Mark]
+    unknown: list[str]
+    next_job: int  # From this job on, rows may have come since `alike` was read.
 
 
 def erase_reviews(service: Service, request: ErasureRequest, *, dry_run: bool = False) -> Erasure:
-    """Safe to repeat, and a repeat completes one that was interrupted."""
+    """Erase them from the tables, and then clean the database's files. Safe to repeat."""
     database = service.database
-    ids = set(without_nul(string_array(request.ids)).to_pylist())
-    named, source = _named_copies(service, request, ids)
-    marks = set(_marks(named, request.same_text))
-    if source is not None:  # These hold too for an id that has yet to arrive.
-        marks |= {Mark(source, given_id, None) for given_id in ids}
-    if not dry_run:
-        database.commit(add_marks, marks)
-        database.commit(erasure.wait_for_loads)
-
-    hashes = {copy.text_hash for copy in named} - {_NO_TEXT}
-    alike = set(database.fetch(erasure.find_copies, ids, hashes))
-    doomed = {*named, *_marked(alike, marks)}
-    if not dry_run:
-        _clear(service, doomed)
-        # Looked for last, since a batch that ended meanwhile has left its score with the source.
-        remembered = _marked(database.fetch(erasure.remembered_copies, ids, hashes), marks)
-        database.commit(forget_scores, [c.digest for c in remembered if c.digest is not None])
-    rows = _rows_with_text(doomed)
-    found = {str(copy.position) if copy.given_id is None else copy.given_id for copy in named}
-    return Erasure(
-        rows=len(rows),
-        jobs=len({job for job, _ in rows}),
-        found_any=bool(doomed),
-        unknown_ids=sorted(ids - found),
-        same_text_left=len(_rows_with_text(c for c in alike - doomed if c.text_hash in hashes)),
-    )
+    plan = database.fetch(_make_plan, request)
+    if dry_run:
+        return _outcome(plan, *_split(plan, plan.alike))
+    outcome, interrupted = database.commit_alone(_carry_out, plan)
+    for number, batch_ids in interrupted.items():
+        if batch_ids and service.settings.broker_url:  # With none here, rescue publishes them.
+            dispatch(service, database.commit(lock_job, number).queue, batch_ids)
+    if len(plan.unknown) < len(request.names):
+        wipe_free_space(service)
+    return outcome
 
 
 def wipe_free_space(service: Service) -> None:
@@ -85,78 +70,141 @@ def wipe_free_space(service: Service) -> None:
             )
 
 
-def _named_copies(
-    service: Service, request: ErasureRequest, ids: set[str]
-) -> tuple[list[Copy], str | None]:
-    """The copies that the request names, and the source in which its ids are to be marked."""
-    database = service.database
-    copies = database.fetch(erasure.find_copies, ids)
-    if request.job is not None:
-        job = get_job(service, request.job)
-        own = {copy.given_id for copy in copies if copy.job_number == job.number}
-        named = [
-            copy
-            for copy in copies
-            if copy.job_number == job.number
-            or (job.source is not None and copy.source == job.source and copy.given_id in own)
-        ]
-        return named + database.fetch(erasure.numbered_copies, job.number, ids), None
-    if (source := request.source) is not None:
-        if not (source.isprintable() and database.fetch(erasure.source_is_known, source)):
-            raise NotFoundError(f"No job has the source {source!r}. Check its spelling.")
-        return [copy for copy in copies if copy.source == source], source
-    if not request.all_sources:
-        _refuse_ambiguous(copies)
-    return copies, None
+def _make_plan(connection: Connection, request: ErasureRequest) -> _Plan:
+    next_job = erasure.first_unfinished_load(connection)
+    named = find_named(connection, request)
+    copies = named.copies
+    ids = set(copies["given_id"].drop_null().to_pylist())
+    if ids and (request.job is not None or not ids <= named.found):
+        copies = _with_other_versions(connection, copies, ids)
+    hashes = sorted(set(copies["text_hash"].to_pylist()) - {_NO_TEXT})
+    new_marks = {Mark(named.place, Kind.RECEIPT, each) for each in _hashes(named.found)}
+    if request.source is not None and request.where is None:
+        # These hold too for an id that has yet to arrive.
+        ids |= set(request.names)
+        new_marks |= {Mark(request.source, Kind.ID, each) for each in _hashes(request.names)}
+    alike = _union(copies, erasure.copies_with(connection, ids, hashes))
+    new_marks.update(_marks_for(connection, request, copies, alike))
+    unknown = _never_found(connection, request, named)
+    rows = np.asarray(copies["row"])
+    return _Plan(request, rows, sorted(ids), hashes, alike, new_marks, unknown, next_job)
 
 
-def _refuse_ambiguous(copies: Iterable[Copy]) -> None:
-    """Erasing cannot be undone, and review 17 of one shop is not review 17 of another."""
-    owners, texts = defaultdict(set), defaultdict(set)
-    for copy in copies:
-        owners[copy.given_id].add(copy.source or copy.job_number)
-        texts[copy.given_id].add(copy.text_hash)
-    for given_id in owners:
-        if len(owners[given_id]) > 1 and len(texts[given_id]) > 1:
-            raise ConflictError(
-                f"The id {given_id!r} names different reviews in different sources or jobs, so "
-                "nothing was erased. Give --source NAME, --job JOB or --all-sources."
-            )
+def _carry_out(connection: Connection, plan: _Plan) -> tuple[Erasure, dict[int, list[int]]]:
+    marks.add_marks(connection, plan.marks)
+    # Read again: another erasure, or a prune, may have come between.
+    found = erasure.copies_at(connection, np.asarray(plan.alike["row"]))
+    late = erasure.copies_with(connection, plan.ids, plan.hashes, from_job=plan.next_job)
+    doomed, twins = _split(plan, _union(found, late))
+    return _outcome(plan, doomed, twins), erasure.clear_copies(connection, doomed, twins)
 
 
-def _marks(copies: Iterable[Copy], same_text: bool) -> Iterator[Mark]:
-    for copy in copies:
-        if copy.source is not None and copy.given_id is not None:
-            yield Mark(copy.source, copy.given_id, None)  # However it is edited later.
-        if copy.text_hash == _NO_TEXT:
-            continue
-        if same_text:
-            yield Mark(None, None, copy.text_hash)
-        elif copy.given_id is not None:
-            yield Mark(None, copy.given_id, copy.text_hash)
+def _split(plan: _Plan, alike: pa.Table) -> tuple[pa.Table, pa.Table]:
+    """The rows to erase, and those of other reviews that have the same text."""
+    is_doomed = np.isin(alike["row"], plan.named)
+    for scopes, places in _by_scopes(alike):
+        is_doomed[places] |= marks.covered(plan.marks, scopes, alike.take(places))
+    is_twin = np.isin(alike["text_hash"], plan.hashes) & ~np.asarray(alike["is_erased"])
+    return alike.filter(is_doomed), alike.filter(is_twin & ~is_doomed)
+
+
+def _outcome(plan: _Plan, doomed: pa.Table, twins: pa.Table) -> Erasure:
+    fresh = doomed.filter(pc.invert(doomed["is_erased"]))
+    texts_left = within_reach(twins, plan.request.reach)["opening"].drop_null()
+    return Erasure(
+        len(fresh), len(fresh["job_number"].unique()), plan.unknown, len(texts_left), doomed
+    )
+
+
+def _marks_for(
+    connection: Connection, request: ErasureRequest, copies: pa.Table, alike: pa.Table
+) -> Iterator[Mark]:
+    """What tells these reviews, in other jobs and later, from the reviews of other people."""
+    twins = _twins(connection, request, copies, alike)
+    shared = {
+        kind: set(marks.mark_values(kind, twins).drop_null().to_pylist())
+        for kind in (Kind.TEXT_WITH_NO_ID, Kind.TEXT_AND_KEPT_WITH_NO_ID)
+    }
+    values = {kind: marks.mark_values(kind, copies).to_pylist() for kind in Kind}
+    for at, copy in enumerate(copies.drop_columns("kept").to_pylist()):
+        own_scope = scopes_of(
+            copy["source"], None if request.reach.is_everything else copy["owner"]
+        )[0]
+        is_telling = _is_telling(copy)
+        wanted = []
+        if request.same_text and copy["text_hash"] != _NO_TEXT:
+            wanted.append((EVERYWHERE, Kind.TEXT))
+        if copy["given_id"] is None:
+            kinds = shared if is_telling else [Kind.TEXT_AND_KEPT_WITH_NO_ID]
+            wanted += [(own_scope, kind) for kind in kinds if values[kind][at] not in shared[kind]]
+        elif copy["source"] is None:
+            wanted.append((own_scope, Kind.ID_AND_TEXT))
         else:
-            yield Mark(copy.source or NO_SOURCE, None, copy.text_hash)
+            wanted.append((own_scope, Kind.ID))  # However it is edited later.
+            if is_telling and request.reach.is_everything:  # The same file, scored with no source.
+                wanted.append((NO_SOURCE, Kind.ID_AND_TEXT))
+        yield from (
+            Mark(scope, kind, value)
+            for scope, kind in wanted
+            if (value := values[kind][at]) is not None
+        )
 
 
-def _marked(copies: Iterable[Copy], marks: Collection[Mark]) -> Iterator[Copy]:
-    by_source: dict[str | None, SourceMarks] = {}
-    for copy in copies:
-        if copy.source not in by_source:
-            by_source[copy.source] = SourceMarks(copy.source, marks)
-        if by_source[copy.source].covers(copy.given_id, copy.text_hash):
-            yield copy
+def _is_telling(copy: dict[str, Any]) -> bool:
+    """Whether the same text elsewhere is likely to be the same person's."""
+    if copy["is_erased"] or copy["text_hash"] == _NO_TEXT:
+        return False
+    return copy["opening"] is None or not _STOCK_PHRASE.fullmatch(copy["opening"])
 
 
-def _clear(service: Service, copies: Collection[Copy]) -> None:
-    positions = defaultdict(set)
-    for copy in copies:
-        if copy.position is not None:
-            positions[copy.job_number].add(copy.position)
-    for number in sorted(positions):
-        interrupted = service.database.commit(erasure.erase_rows, number, positions[number])
-        if interrupted and service.settings.broker_url:  # With none here, rescue publishes them.
-            dispatch(service, service.database.commit(lock_job, number).queue, interrupted)
+def _twins(
+    connection: Connection, request: ErasureRequest, copies: pa.Table, alike: pa.Table
+) -> pa.Table:
+    """Rows that are other reviews for certain: in the same job, or with another kept value."""
+    rest = alike.filter(~np.isin(alike["row"], copies["row"]) & ~np.asarray(alike["is_erased"]))
+    is_twin = np.isin(rest["job_number"], copies["job_number"])
+    if (beside := rows_beside(connection, request)) is not None:
+        is_twin |= np.isin(rest["row"], beside)
+    if request.where is not None:
+        in_source = pc.is_in(rest["source"], copies["source"].unique())
+        is_twin |= np.asarray(pc.and_(in_source, rest["kept"].is_valid()))
+    return rest.filter(is_twin)
 
 
-def _rows_with_text(copies: Iterable[Copy]) -> set[tuple[int, int | None]]:
-    return {(copy.job_number, copy.position) for copy in copies if copy.has_text}
+def _with_other_versions(
+    connection: Connection, copies: pa.Table, ids: Collection[str]
+) -> pa.Table:
+    """Adds the rows in which a source has the same reviews with another text or kept value."""
+
+    def identities(table: pa.Table) -> pa.Array:
+        return pc.binary_join_element_wise(table["source"], table["given_id"], "\n")
+
+    others = erasure.copies_with(connection, ids)
+    return _union(
+        copies, others.filter(pc.is_in(identities(others), identities(copies).drop_null()))
+    )
+
+
+def _never_found(connection: Connection, request: ErasureRequest, named: Named) -> list[str]:
+    missing = [name for name in request.names if name not in named.found]
+    hashes = _hashes(missing)
+    done = set(
+        marks.stored_marks(connection, named.place, Kind.RECEIPT, np.array(hashes, np.int64))
+    )
+    return [name for name, each in zip(missing, hashes, strict=True) if each not in done]
+
+
+def _by_scopes(copies: pa.Table) -> Iterator[tuple[list[str], NDArray[np.int64]]]:
+    numbered = copies.select(["source", "owner"]).append_column("at", [np.arange(len(copies))])
+    for group in numbered.group_by(["source", "owner"]).aggregate([("at", "list")]).to_pylist():
+        yield scopes_of(group["source"], group["owner"]), np.array(group["at_list"])
+
+
+def _union(first: pa.Table, second: pa.Table) -> pa.Table:
+    both = pa.concat_tables([first, second])
+    return both.take(np.unique(np.asarray(both["row"]), return_index=True)[1])
+
+
+def _hashes(names: Collection[str]) -> list[int]:
+    hashes: list[int] = hash_texts(pa.array(list(names), pa.string())).to_pylist()
+    return hashes

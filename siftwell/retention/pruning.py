@@ -1,15 +1,17 @@
 """Pruning, a slice at a time, so that workers are never kept out of the database for long."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
+from sqlalchemy import ColumnElement
+
 from siftwell.service import Service
 from siftwell.store.clock import database_time
+from siftwell.store.database import Database
 from siftwell.store.jobs import pruning
+from siftwell.store.jobs.input_rows import Keys
 from siftwell.store.schedules import forget_runs
-from siftwell.store.sources.reuse import forget_scores
-
-_SLICE_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -19,20 +21,46 @@ class Pruned:
 
 
 def prune_jobs(service: Service, age: timedelta, *, dry_run: bool = False) -> Pruned:
+    """Delete the jobs that ended longer ago, and every row that nothing needs any more."""
     database = service.database
     before = database.fetch(database_time) - age
     totals = database.fetch(pruning.prunable_jobs, before)
     if not dry_run:
-        for number, total in list(totals.items()):
-            if not database.commit(pruning.withdraw_job, number, before):
-                del totals[number]
-                continue
-            for first in range(1, total + 1, _SLICE_ROWS):
-                database.commit(pruning.delete_rows, number, first, first + _SLICE_ROWS - 1)
-            database.commit(pruning.delete_job, number)
+        totals = {
+            number: total
+            for number, total in totals.items()
+            if database.commit(pruning.delete_job, number, before)
+        }
         database.commit(forget_runs, before)
-        if totals:
-            superseded = database.fetch(pruning.superseded_scores)
-            for start in range(0, len(superseded), _SLICE_ROWS):
-                database.commit(forget_scores, superseded[start : start + _SLICE_ROWS])
+        _sweep(database)
     return Pruned(len(totals), sum(totals.values()))
+
+
+def prune_text(service: Service, age: timedelta, *, dry_run: bool = False) -> int:
+    """Remove the text of older reviews, and say from how many stored rows. Their scores stay."""
+    database, count = service.database, 0
+    before = database.fetch(database_time) - age
+    for number, submitted in database.fetch(pruning.ended_jobs):
+        for rows in _slices(database, number, pruning.has_old_text(submitted, before)):
+            count += len(rows)
+            if not dry_run:
+                database.commit_alone(pruning.remove_text, rows)
+    return count
+
+
+def _sweep(database: Database) -> None:
+    """Also looks at the jobs of earlier prunes, whose rows were still needed then."""
+    for source, numbers in database.fetch(pruning.pruned_by_source).items():
+        held = pruning.HeldRows(source)
+        for number in numbers:
+            for rows in _slices(database, number):
+                if len(unheld := database.fetch(held.unheld, rows)):
+                    database.commit_alone(pruning.sweep_rows, held, unheld)
+    database.commit(pruning.forget_swept_jobs)
+
+
+def _slices(database: Database, number: int, *only: ColumnElement[bool]) -> Iterator[Keys]:
+    after = 0
+    while len(rows := database.fetch(pruning.next_rows, number, after, *only)):
+        yield rows
+        after = int(rows[-1])

@@ -12,11 +12,15 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from siftwell.errors import UnavailableError
 from siftwell.settings import Settings
 from siftwell.store import migrations
-from siftwell.store.dialects import is_postgresql, make_engine
+from siftwell.store.dialects import hold_lock, is_postgresql, make_engine
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 Step = Callable[Concatenate[Connection, _Arguments], _Result]
+
+# Every writing transaction shares this lock, so that one of them can have the database alone.
+_WRITING = "writing"
+_LOCK_TIMED_OUT = "55P03"
 
 
 class Database:
@@ -31,11 +35,14 @@ class Database:
         self._ensure_schema()
         return self._transaction("BEGIN")
 
-    def write(self) -> AbstractContextManager[Connection]:
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
         """Waits out a busy pool, as `read` does not: new requests are shed, and begun ones end."""
         self._ensure_schema()
         # SQLite fails a transaction that reads and then writes, unless it locks from the start.
-        return self._transaction("BEGIN IMMEDIATE", self._outage_seconds)
+        with self._transaction("BEGIN IMMEDIATE", self._outage_seconds) as connection:
+            hold_lock(connection, _WRITING, shared=True)
+            yield connection
 
     def fetch(
         self, step: Step[_Arguments, _Result], *args: _Arguments.args, **kwargs: _Arguments.kwargs
@@ -50,6 +57,17 @@ class Database:
         """Run one function of the store in a writing transaction of its own."""
         with self.write() as connection:
             return step(connection, *args, **kwargs)
+
+    def commit_alone(
+        self, step: Step[_Arguments, _Result], *args: _Arguments.args, **kwargs: _Arguments.kwargs
+    ) -> _Result:
+        """As `commit`, while no other transaction writes, which on SQLite is always so."""
+        self._ensure_schema()
+        while True:
+            with self._transaction("BEGIN IMMEDIATE", self._outage_seconds) as connection:
+                if _shut_writers_out(connection):
+                    return step(connection, *args, **kwargs)
+            time.sleep(0.5)
 
     @contextmanager
     def outside_transaction(self) -> Iterator[Connection]:
@@ -111,3 +129,19 @@ class Database:
             f"Cannot use the database {place}: {reason}. Check that it is running and "
             "writable, and check SIFTWELL_DATABASE_URL or SIFTWELL_HOME."
         )
+
+
+def _shut_writers_out(connection: Connection) -> bool:
+    """Gives up soon on a long transaction, since every new writer waits behind this one."""
+    if not is_postgresql(connection):
+        return True
+    try:
+        with connection.begin_nested():
+            connection.exec_driver_sql("SET LOCAL lock_timeout = '2s'")
+            hold_lock(connection, _WRITING)
+            connection.exec_driver_sql("SET LOCAL lock_timeout = DEFAULT")
+    except DBAPIError as error:
+        if getattr(error.orig, "sqlstate", None) != _LOCK_TIMED_OUT:
+            raise
+        return False
+    return True

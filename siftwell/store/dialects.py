@@ -3,13 +3,16 @@
 import json
 import sqlite3
 import time
-from collections.abc import Callable, Iterable
+import zlib
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import (
+    ARRAY,
     JSON,
     URL,
+    BigInteger,
     ColumnElement,
     Connection,
     Engine,
@@ -23,6 +26,7 @@ from sqlalchemy import (
     literal,
     make_url,
     select,
+    type_coerce,
 )
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError
@@ -92,6 +96,19 @@ def is_postgresql(connection: Connection) -> bool:
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that offers `on_conflict_do_nothing` and `on_conflict_do_update`."""
     return postgresql.insert(table) if is_postgresql(connection) else sqlite.insert(table)
+
+
+def hold_lock(connection: Connection, name: str, *, shared: bool = False) -> None:
+    """Take a named lock until the transaction ends. SQLite's only writer needs none."""
+    if is_postgresql(connection):
+        function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
+        connection.exec_driver_sql(f"SELECT {function}({zlib.crc32(f'siftwell {name}'.encode())})")
+
+
+def insist_on_indexes(connection: Connection) -> None:
+    """For the rest of the transaction, never scan a table that another writer may be filling."""
+    if is_postgresql(connection):
+        connection.exec_driver_sql("SET LOCAL enable_seqscan = off")
 
 
 def built_once(build: Callable[[Connection], _Statement]) -> Callable[[Connection], _Statement]:
@@ -192,7 +209,21 @@ def listed(
             cast(rows.c.value, kind).label("value"), (rows.c.place - 1).label("place")
         ).subquery()
     rows = func.json_each(array).table_valued("value", "key")
-    return select(rows.c.value, rows.c.key.label("place")).subquery()
+    value = type_coerce(rows.c.value, kind).label("value")
+    return select(value, rows.c.key.label("place")).subquery()
+
+
+def listed_pairs(connection: Connection, lefts: Sequence[int], rights: Sequence[int]) -> Subquery:
+    """A table of two lists side by side, as `a` and `b`, with their `place` from 0."""
+    if is_postgresql(connection):
+        spelled = (f"{{{json.dumps(side)[1:-1]}}}" for side in (lefts, rights))
+        sides = func.unnest(*(cast(literal(side, Text), ARRAY(BigInteger)) for side in spelled))
+        rows = sides.table_valued("a", "b", with_ordinality="place").render_derived()
+        return select(rows.c.a, rows.c.b, (rows.c.place - 1).label("place")).subquery()
+    pairs = literal(json.dumps(list(zip(lefts, rights, strict=True))), Text)
+    rows = func.json_each(pairs).table_valued("value", "key")
+    a, b = (func.json_extract(rows.c.value, f"$[{side}]") for side in (0, 1))
+    return select(a.label("a"), b.label("b"), rows.c.key.label("place")).subquery()
 
 
 def is_among(

@@ -1,6 +1,6 @@
 """What every table is declared with. A test holds the migrations to the declared tables."""
 
-from sqlalchemy import BigInteger, Integer, MetaData
+from sqlalchemy import BigInteger, Index, Integer, MetaData, text
 
 metadata = MetaData(
     naming_convention={
@@ -13,3 +13,7 @@ metadata = MetaData(
 
 # SQLite numbers rows by itself only in a column declared exactly as INTEGER.
 SERIAL = BigInteger().with_variant(Integer, "sqlite")
+
+
+def partial_index(name: str, *columns: str, where: str) -> Index:
+    return Index(name, *columns, postgresql_where=text(where), sqlite_where=text(where))

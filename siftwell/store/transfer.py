@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from sqlalchemy import (
     Boolean,
     ColumnElement,
     Connection,
+    Date,
     Float,
     Integer,
     Select,
@@ -25,6 +27,7 @@ from sqlalchemy import (
 from siftwell.records import utf8_of
 from siftwell.store.dialects import BINARY_RESULTS, is_postgresql
 
+_FETCH_ROWS = 100_000
 _encode_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
 _END_STALLED_COPIES = text("""
@@ -39,16 +42,18 @@ _END_STALLED_COPIES = text("""
 def insert_table(connection: Connection, table: Table, rows: pa.Table) -> None:
     """Insert rows whose columns are named as the table's are."""
     target = f"{table.name} ({', '.join(table.c[name].name for name in rows.column_names)})"
+    schema = _arrow_schema(table.c[name] for name in rows.column_names)
     cursor: Any = connection.connection.cursor()
     try:
         if is_postgresql(connection):
-            typed = rows.cast(_arrow_schema(table.c[name] for name in rows.column_names))
+            typed = rows.cast(schema)
             with cursor.copy(f"COPY {target} FROM STDIN (FORMAT binary)") as copy:
                 copy.write(HEADER)
                 for part in typed.combine_chunks().to_batches():
                     copy.write(binary_rows(part).data)
                 copy.write(TRAILER)
         else:
+            rows = rows.cast(_as_sqlite_has_it(schema))
             cursor.executemany(
                 f"INSERT INTO {target} VALUES ({', '.join('?' * rows.num_columns)})",
                 zip(*(column.to_pylist() for column in rows.columns), strict=True),
@@ -68,18 +73,15 @@ def end_stalled_inserts(connection: Connection, seconds: float) -> int:
 
 
 def select_table(connection: Connection, query: Select[*tuple[Any, ...]]) -> pa.Table:
-    """Run a query of text, number and boolean columns. Cast JSON columns to text."""
+    """Run a query of text, number, date and boolean columns. Cast JSON columns to text."""
     schema = _arrow_schema(query.selected_columns)
-    delivered = [
-        # SQLite has no booleans.
-        field.with_type(pa.int8())
-        if field.type == pa.bool_() and not is_postgresql(connection)
-        else field
-        for field in schema
-    ]
+    delivered = schema if is_postgresql(connection) else _as_sqlite_has_it(schema)
+    row_type = pa.struct(delivered)
     with connection.execute(query, execution_options={BINARY_RESULTS: True}) as result:
-        rows = pa.array(result.cursor.fetchall(), pa.struct(delivered))
-    return pa.Table.from_struct_array(rows).cast(schema)
+        # In parts, since Python's rows are many times the size of Arrow's.
+        parts = iter(partial(result.cursor.fetchmany, _FETCH_ROWS), [])
+        rows = [pa.RecordBatch.from_struct_array(pa.array(part, row_type)) for part in parts]
+    return pa.Table.from_batches(rows, delivered).cast(schema)
 
 
 def pack_json(columns: pa.Table) -> pa.Array:
@@ -103,7 +105,15 @@ def _arrow_schema(columns: Iterable[ColumnElement[Any]]) -> pa.Schema:
     return pa.schema((column.name, _arrow_type(column.type)) for column in columns)
 
 
+def _as_sqlite_has_it(schema: pa.Schema) -> pa.Schema:
+    """SQLite has neither booleans nor dates."""
+    stand_ins = {pa.bool_(): pa.int8(), pa.date32(): pa.string()}
+    return pa.schema(field.with_type(stand_ins.get(field.type, field.type)) for field in schema)
+
+
 def _arrow_type(sql_type: object) -> pa.DataType:
+    if isinstance(sql_type, Date):
+        return pa.date32()
     if isinstance(sql_type, Boolean):
         return pa.bool_()
     if isinstance(sql_type, Integer):
@@ -116,6 +126,7 @@ HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 TRAILER = b"\xff\xff"
 
 _NULL_LENGTH = -1
+_DAYS_FROM_1970_TO_2000 = pa.scalar(10_957, pa.int32())
 
 
 def binary_rows(rows: pa.RecordBatch) -> NDArray[np.uint8]:
@@ -136,6 +147,8 @@ def binary_rows(rows: pa.RecordBatch) -> NDArray[np.uint8]:
 def _cells(column: pa.Array) -> pa.Array:
     if column.type == pa.string():
         return column.cast(pa.large_binary())
+    if column.type == pa.date32():
+        column = pc.subtract(column.cast(pa.int32()), _DAYS_FROM_1970_TO_2000)
     values = column.fill_null(pa.scalar(0).cast(column.type)).to_numpy(zero_copy_only=False)
     cells = _big_endian(values)
     return pc.if_else(column.is_valid(), cells, None) if column.null_count else cells

@@ -5,7 +5,6 @@ import pytest
 
 from siftwell.errors import ConflictError, InputError, NotFoundError
 from siftwell.review.sheets import export, handout
-from siftwell.store.review import removal
 from siftwell.store.review.highlights import lacking_highlights, save_highlights
 from siftwell.store.review.intake import queue_reviews
 from siftwell.store.review.selection import EVERYTHING
@@ -159,25 +158,6 @@ def test_a_model_with_other_labels_asks_its_own_question(queue):
     assert "use ham, spam, neutral" in queue.answer(rows, label).problems[0].message
     assert queue.answer(rows, lambda _: "Spam").recorded == 1
     assert queue.rig.results(job)["final_label"].to_pylist() == ["spam"]
-
-
-def test_erasing_removes_the_text_and_notes_unless_another_review_has_it(queue):
-    job = queue.score(["private", "common", "common", "no id"], ["1", "2", "3", None], source="web")
-    rows = queue.export()
-    queue.answer(rows, label, note="quotes it")
-
-    queue.database.commit(removal.forget_rows, job.number, [1, 2, 4])
-    assert queue.rig.sql("SELECT text FROM review_texts") == [("common",)]
-    assert len(queue.rig.sql("SELECT * FROM verdicts")) == 1
-    assert len(queue.answer(rows, label, note="quotes it").problems) == 2
-
-
-def test_pruning_drops_only_the_entries_that_a_later_job_repeats(queue):
-    old = queue.score(["gone from the feed", "repeated"], ["1", "2"], source="web")
-    queue.score(["repeated"], ["2"], source="web")
-    queue.database.commit(removal.forget_job, old.number)
-    assert queue.rig.sql("SELECT given_id FROM review_entries ORDER BY 1") == [("1",), ("2",)]
-    assert queue.counts(source="web") == (2, 0, 0)
 
 
 def test_highlights_are_wanted_until_they_are_saved(queue):

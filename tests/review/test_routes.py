@@ -57,7 +57,7 @@ def test_requests_that_are_refused_hand_out_nothing(local_queue, http):
 def test_a_download_that_is_cut_off_hands_out_nothing(local_queue, http):
     local_queue.score(reviews(40))
     # Far more than the sockets' buffers hold.
-    local_queue.rig.sql("UPDATE review_texts SET text = hex(randomblob(250000))")
+    local_queue.rig.sql("UPDATE reviews SET text = hex(randomblob(250000))")
     with http.stream("POST", "/export") as download:
         next(download.iter_bytes())
     wait_until(lambda: not local_queue.rig.sql("SELECT * FROM review_holds"), "the hold to go")

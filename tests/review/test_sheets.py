@@ -15,7 +15,6 @@ from siftwell.errors import ConflictError, InputError
 from siftwell.files import ReadOptions
 from siftwell.review.items import item_id_of, item_with_id
 from siftwell.store.review import holds
-from siftwell.store.review.removal import forget_rows
 from tests.review.conftest import label, opposite
 from tests.support.rig import reviews
 
@@ -220,14 +219,14 @@ def test_the_commands_close_the_loop(queue, siftwell):
 
 
 def test_items_erased_during_an_export_are_left_out_of_it(local_queue, monkeypatch):
-    job = local_queue.score(reviews(3))
+    local_queue.score(reviews(3))
     take, pages = holds.take_for_export, count()
 
     def take_then_erase(connection, *arguments, **options):
         page = take(connection, *arguments, **options)
         if next(pages) == 1:
-            erased = f"SELECT position FROM review_entries WHERE item = {page['item'][0]}"
-            forget_rows(connection, job.number, connection.exec_driver_sql(erased).scalars().all())
+            for table in ("review_entries", "review_items"):
+                connection.exec_driver_sql(f"DELETE FROM {table} WHERE item = {page['item'][0]}")
         return page
 
     monkeypatch.setattr("siftwell.review.sheets.handout._PAGE_ROWS", 1)

@@ -39,7 +39,7 @@ def test_ids_texts_and_kept_columns_come_back_unchanged(rig, rows):
     ],
 )
 def test_a_models_own_columns_come_back_exactly(rig, monkeypatch, task, head):
-    monkeypatch.setattr(results, "_PAGE_ROWS", 7)
+    monkeypatch.setattr(results, "PAGE_ROWS", 7)
     texts, model = [*reviews(30), None], rig.make_model(task, head)
     job = rig.add(texts, model=model, threshold=0.7)
     rig.score(job)

@@ -21,6 +21,8 @@ AT_SCHEMA_0006 = [
        (-7, 0.6, NULL, '2027-01-01 00:00:00.000000', 'audit', 'm', '{LONG_TEXT}'),
        (8, 0.5, NULL, '2027-01-01 00:00:00.000000', 'audit', 'm', 'waiting'),
        (9, 0.5, 1, '2027-01-01 00:00:00.000000', 'audit', 'm', 'judged')""",
+    """INSERT INTO review_entries (job_number, position, item, reason, model) VALUES
+       (1, 1, -7, 'audit', 'm'), (1, 2, 8, 'audit', 'm'), (1, 3, 9, 'audit', 'm')""",
     """INSERT INTO verdicts (item, verdict, reviewer, judged_at)
        VALUES (9, 'negative', 'reviewer', '2027-01-01 00:00:00.000000')""",
 ]

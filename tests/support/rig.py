@@ -21,6 +21,9 @@ from siftwell.worker.local import score_locally
 from tests.support.servers import CHECKOUT, wait_until
 from tests.support.stand_ins.scorer import probability
 
+ITEM_TEXTS = """(SELECT DISTINCT item, text FROM review_entries
+                 JOIN reviews USING (job_number, position)) AS texts"""
+
 
 def reviews(count):
     return [f"review number {number}" for number in range(count)]

@@ -9,14 +9,14 @@ import pytest
 from siftwell.logs import about, formatter
 from siftwell.settings import Settings
 from siftwell.store.jobs.metrics import stage_seconds
-from tests.support.rig import reviews
+from tests.support.rig import ITEM_TEXTS, reviews
 from tests.support.servers import wait_until
 from tests.support.stand_ins.scorer import HOLD, UNEXPLAINABLE
 
 
 def highlights(rig):
     rows = rig.sql(
-        "SELECT text, CAST(highlights AS TEXT) FROM review_items JOIN review_texts USING (item)"
+        f"SELECT text, CAST(highlights AS TEXT) FROM review_items JOIN {ITEM_TEXTS} USING (item)"
     )
     return {text: found and json.loads(found) for text, found in rows}
 

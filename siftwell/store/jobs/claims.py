@@ -20,7 +20,6 @@ from siftwell.store.jobs.jobs import BATCH_IS_OPEN
 from siftwell.store.jobs.scores import count_outcomes
 from siftwell.store.jobs.tables import BatchState, batches, scores
 from siftwell.store.review.intake import queue_reviews
-from siftwell.store.sources.reuse import remember_scores
 
 _STRIKES_TO_SPLIT = 2
 # A crash costs a whole lease, so few wide splits find the row at fault sooner than halving.
@@ -75,7 +74,6 @@ def finish_batch(connection: Connection, claim: Claim, rows: pa.Table, audit_sha
         return False
     add_counts(connection, claim.batch_id, **count_outcomes(rows))
     add_rows(connection, scores, claim.job_number, rows)
-    remember_scores(connection, claim.job_number, rows)
     queue_reviews(
         connection, claim.job_number, claim.first_position, claim.last_position, audit_share
     )

@@ -10,16 +10,13 @@ from siftwell.records import RowError
 from siftwell.store.clock import now
 from siftwell.store.dialects import is_postgresql
 from siftwell.store.jobs.batches import closed
-from siftwell.store.jobs.input_rows import add_reviews, settled_positions
+from siftwell.store.jobs.input_rows import add_rows
 from siftwell.store.jobs.jobs import Job, continue_loading
 from siftwell.store.jobs.scores import add_errors
-from siftwell.store.jobs.tables import batches, scores
-from siftwell.store.sources.reuse import reuse_scores
-from siftwell.store.sources.tombstones import SourceMarks, marks_version, without_erased
-
-
-class OutdatedMarksError(Exception):
-    """Reviews have been erased since the marks were read. Read them again, and start over."""
+from siftwell.store.jobs.tables import batches, job_references, reviews, scores
+from siftwell.store.review.intake import queue_reviews
+from siftwell.store.sources import reuse
+from siftwell.store.sources.marks import find_marked, scopes_of, without_erased
 
 
 def useful_writers(connection: Connection) -> int:
@@ -27,36 +24,37 @@ def useful_writers(connection: Connection) -> int:
     return 2 if is_postgresql(connection) else 1
 
 
-def load_reviews(
-    connection: Connection, job: Job, rows: pa.Table, marks: SourceMarks
-) -> NDArray[np.bool_]:
-    """Store consecutive rows in the shape of `reviews`, and say which are left to be scored."""
-    erased = marks.match(rows)
-    if erased.true_count:
+def load_reviews(connection: Connection, job: Job, rows: pa.Table) -> NDArray[np.bool_]:
+    """Store consecutive rows in the shape of `reviews`, and say which are left to be scored.
+
+    `erase` and `prune` write alone, so the marks and the stored rows hold still meanwhile.
+    """
+    erased = find_marked(connection, scopes_of(job.source, job.owner), rows)
+    if erased.any():
         rows = without_erased(rows, erased)
         add_errors(connection, job.number, pc.filter(rows["position"], erased), RowError.ERASED)
-    add_reviews(connection, job.number, rows)
-    settled = erased.true_count + reuse_scores(connection, job, rows, erased)
-    # The job's lock comes last, so that several tables load at once. `erase` adds its marks and
-    # then waits for that lock: either it finds these rows, or its marks are found here.
-    continue_loading(connection, job)
-    if marks_version(connection) != marks.version:
-        raise OutdatedMarksError
-    if settled in (0, len(rows)):
-        return np.full(len(rows), not settled)
-    positions = np.asarray(rows["position"])
-    first, last = int(positions[0]), int(positions[-1])
-    return ~np.isin(positions, settled_positions(connection, job.number, first, last))
+    waiting = ~erased
+    if reuse.has_history(connection, job):
+        unchanged = reuse.refer_to_unchanged(connection, job, rows)
+        rows, waiting = rows.filter(~unchanged), waiting & ~unchanged
+        waiting[~unchanged] &= ~reuse.copy_scores(connection, job, rows)
+    add_rows(connection, reviews, job.number, rows)
+    continue_loading(connection, job)  # Its lock comes last, so that several tables load at once.
+    return waiting
 
 
-def count_settled(connection: Connection, job_number: int, total: int) -> int:
-    """On acceptance, put the outcomes so far in one closed batch. Returns how many are reused."""
-    counts = select(
+def count_settled(connection: Connection, job_number: int, total: int, audit_share: float) -> None:
+    """On acceptance, put the outcomes so far in one closed batch, and queue the copied flags."""
+    own = select(
         func.count().filter(scores.c.error.is_(None)),
         func.count().filter(scores.c.needs_review),
         func.count(scores.c.error),
     ).where(scores.c.job_number == job_number)
-    reused, flagged, errors = connection.execute(counts).one()
+    referred = select(
+        *(func.coalesce(func.sum(job_references.c[name]), 0) for name in reuse.COUNTS)
+    ).where(job_references.c.job_number == job_number)
+    copied, repeated = (connection.execute(query).one() for query in (own, referred))
+    reused, flagged, errors = (int(a + b) for a, b in zip(copied, repeated, strict=True))
     if reused or errors:
         whole_job = {"job_number": job_number, "first_position": 1, "last_position": total}
         connection.execute(
@@ -66,4 +64,5 @@ def count_settled(connection: Connection, job_number: int, total: int) -> int:
                 published_at=now(), scored=reused, reused=reused, flagged=flagged, errors=errors
             )
         )
-    return reused
+    if copied[0]:
+        queue_reviews(connection, job_number, 1, total, audit_share)

@@ -1,16 +1,58 @@
-"""Reviews as they were given."""
+"""Reviews as they were given, and the stored rows that make up a job.
 
+A stored row is a row of `reviews` with its row of `scores`. Its key is one number, made of the
+job that stored it and its position there. A later job of the same source may refer to it.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Connection, Table, select
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    FromClause,
+    Table,
+    Text,
+    cast,
+    literal_column,
+    select,
+    tuple_,
+)
 
-from siftwell.records import without_nul
-from siftwell.store.dialects import is_among
-from siftwell.store.jobs.tables import reviews, scores
-from siftwell.store.transfer import insert_table, pack_json, select_table
+from siftwell.records import DATE_COLUMN, STARS_COLUMN, without_nul
+from siftwell.store.dialects import is_among, listed
+from siftwell.store.jobs.kept import pack_kept
+from siftwell.store.jobs.tables import job_references, reviews, scores
+from siftwell.store.transfer import insert_table, select_table
+
+Keys = NDArray[np.int64]
+
+POSITIONS = 2**32
+_POSITIONS: ColumnElement[int] = literal_column(str(POSITIONS), BigInteger)
+_OWN_COLUMNS = {DATE_COLUMN: "date", STARS_COLUMN: "stars"}
+_SLICE_ROWS = 50_000
+
+
+def row_key(table: FromClause) -> ColumnElement[int]:
+    """The key of the stored row that a table with `job_number` and `position` names."""
+    return table.c.job_number * _POSITIONS + table.c.position
+
+
+def is_row(table: FromClause, key: ColumnElement[int]) -> ColumnElement[bool]:
+    """The same the other way round, as the table's primary key can look it up."""
+    return (table.c.job_number == key // _POSITIONS) & (table.c.position == key % _POSITIONS)
+
+
+def among_rows(connection: Connection, table: FromClause, keys: list[int]) -> ColumnElement[bool]:
+    key = listed(connection, keys, BigInteger()).c.value
+    halves = select(key // _POSITIONS, key % _POSITIONS)
+    return tuple_(table.c.job_number, table.c.position).in_(halves)
 
 
 def in_range(
@@ -26,6 +68,20 @@ def in_range(
     return (table.c.job_number == job_number) & table.c.position.between(first, last)
 
 
+def in_job(connection: Connection, table: FromClause, job_number: int) -> ColumnElement[bool]:
+    """Whether the stored row that the table names is the job's own, or one that it refers to."""
+    is_own = table.c.job_number == job_number
+    referred = [
+        keys for _, keys in references(connection, job_references.c.job_number == job_number)
+    ]
+    if not referred:
+        return is_own
+    # Only those that the table has, which is a small share where it is the queue's.
+    named = select(row_key(table).label("key")).where(table.c.job_number != job_number)
+    keys = np.intersect1d(select_table(connection, named)["key"], np.concatenate(referred))
+    return is_own | is_among(connection, row_key(table), keys.tolist())
+
+
 def hash_texts(texts: pa.Array) -> pa.Array:
     """The first eight bytes of each text's SHA-256, as int64. Null counts as empty."""
     encoded = texts.fill_null("").cast(pa.large_binary()).to_pylist()
@@ -34,44 +90,92 @@ def hash_texts(texts: pa.Array) -> pa.Array:
     )
 
 
+def kept_part(given: pa.Table) -> pa.Table:
+    """A reader's table without the columns that every review may have."""
+    return given.drop_columns(list({"id", "text", *_OWN_COLUMNS}.intersection(given.column_names)))
+
+
 def review_rows(given: pa.Table, first_position: int) -> pa.Table:
-    """String columns `id`, `text` and any kept ones, in the shape of the `reviews` table."""
-    clean = pa.table([without_nul(column) for column in given.columns], given.column_names)
-    kept = clean.drop_columns(["id", "text"])
+    """A reader's table in the shape of the `reviews` table."""
+    texts = without_nul(given["text"])
     columns = {
-        "position": np.arange(first_position, first_position + len(clean)),
-        "given_id": clean["id"],
-        "text_hash": hash_texts(clean["text"]),
-        "text": clean["text"],
+        "position": np.arange(first_position, first_position + len(given)),
+        "given_id": without_nul(given["id"]),
+        "text_hash": hash_texts(texts),
+        "text": texts,
     }
-    return pa.table(columns | ({"kept": pack_json(kept)} if kept.num_columns else {}))
+    if (kept := kept_part(given)).num_columns:
+        columns["kept"] = pack_kept(kept)
+    own = {to: given[name] for name, to in _OWN_COLUMNS.items() if name in given.column_names}
+    return pa.table(columns | own)
 
 
 def add_rows(connection: Connection, table: Table, job_number: int, rows: pa.Table) -> None:
-    insert_table(
-        connection, table, rows.append_column("job_number", pa.repeat(job_number, len(rows)))
-    )
+    if len(rows):
+        numbered = rows.append_column("job_number", pa.repeat(job_number, len(rows)))
+        insert_table(connection, table, numbered)
 
 
-def add_reviews(connection: Connection, job_number: int, rows: pa.Table) -> None:
-    add_rows(connection, reviews, job_number, rows)
+def references(connection: Connection, which: ColumnElement[bool]) -> Iterator[tuple[int, Keys]]:
+    """The first position and the keys of each such row of `job_references`, one at a time."""
+    listing = job_references.c
+    for job_number, first in connection.execute(
+        select(listing.job_number, listing.first_position).where(which)
+    ).all():
+        query = select(cast(listing.stored_rows, Text))
+        keys = connection.scalar(query.filter_by(job_number=job_number, first_position=first))
+        yield first, np.array(json.loads(keys or "[]"), np.int64)
 
 
-def settled_positions(
-    connection: Connection, job_number: int, first: int, last: int
-) -> NDArray[np.int64]:
-    """The positions in a range that have an outcome."""
-    settled = select(scores.c.position).where(in_range(scores, job_number, first, last))
-    return np.asarray(select_table(connection, settled)["position"])
+def rows_of_job(connection: Connection, job_number: int, first: int, last: int) -> Keys:
+    """The key of the stored row at each position in a range."""
+    rows = job_number * POSITIONS + np.arange(first, last + 1)
+    listing = job_references.c
+    overlaps = (listing.first_position <= last) & (listing.last_position >= first)
+    for start, keys in references(connection, (listing.job_number == job_number) & overlaps):
+        places = np.arange(len(keys)) + (start - first)
+        wanted = (keys != 0) & (places >= 0) & (places < len(rows))
+        rows[places[wanted]] = keys[wanted]
+    return rows
+
+
+def read_rows(
+    connection: Connection, table: Table, columns: Sequence[ColumnElement[Any]], rows: Keys
+) -> pa.Table:
+    """Columns of those stored rows that the table has, in order, with their `place` in `rows`."""
+    parts = []
+    for start in range(0, max(len(rows), 1), _SLICE_ROWS):
+        keys = rows[start : start + _SLICE_ROWS]
+        if len(keys) and (np.diff(keys) == 1).all():
+            job_number, first = divmod(int(keys[0]), POSITIONS)
+            place = table.c.position + (start - first)
+            query = select(place.label("place"), *columns).where(
+                in_range(table, job_number, first, first + len(keys) - 1)
+            )
+        else:
+            asked = listed(connection, keys.tolist(), BigInteger())
+            place = cast(asked.c.place + start, BigInteger)
+            query = select(place.label("place"), *columns).join_from(
+                asked, table, is_row(table, asked.c.value)
+            )
+        parts.append(select_table(connection, query))
+    found = pa.concat_tables(parts)
+    is_in_order = (np.diff(np.asarray(found["place"])) > 0).all()
+    return found if is_in_order else found.sort_by("place")
+
+
+def slices(keys: Keys) -> Iterator[list[int]]:
+    """Keys in lists that one statement can carry."""
+    return (keys[at : at + _SLICE_ROWS].tolist() for at in range(0, len(keys), _SLICE_ROWS))
 
 
 def unscored_reviews(connection: Connection, job_number: int, first: int, last: int) -> pa.Table:
     """`position` and `text` of the reviews in a range that have no outcome."""
     wanted = in_range(reviews, job_number, first, last)
-    if len(settled := settled_positions(connection, job_number, first, last)):
+    outcomes = select(scores.c.position).where(in_range(scores, job_number, first, last))
+    if settled := select_table(connection, outcomes)["position"].to_pylist():
         # After reuse, a range can hold many times a batch's text, so only the rest is fetched.
-        rest = np.setdiff1d(np.arange(first, last + 1), settled)
-        wanted &= is_among(connection, reviews.c.position, rest.tolist())
+        wanted &= ~is_among(connection, reviews.c.position, settled)
     query = select(reviews.c.position, reviews.c.text).where(wanted)
     # Here, since the server would sort a large batch on its disk.
     return select_table(connection, query).sort_by("position")

@@ -12,12 +12,24 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
+import pyarrow as pa
 from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select, update
 
 from siftwell.errors import ConflictError, NotFoundError
 from siftwell.store.access.reach import EVERYWHERE, Reach
 from siftwell.store.clock import now
-from siftwell.store.jobs.tables import BatchState, JobState, Queue, batches, jobs, reviews, scores
+from siftwell.store.jobs.kept import pack_types
+from siftwell.store.jobs.tables import (
+    BatchState,
+    JobState,
+    Queue,
+    batches,
+    job_references,
+    jobs,
+    reviews,
+    scores,
+)
+from siftwell.store.sources.current import update_source
 from siftwell.store.webhooks import Event, queue_event, subscribers
 
 UNFINISHED_LOAD = "It was stopped before all of its reviews were read. Submit it again."
@@ -38,6 +50,7 @@ class Job:
     total: int
     failure: str | None
     owner: str | None
+    kept_types: str | None
 
     @property
     def has_ended(self) -> bool:
@@ -110,7 +123,7 @@ def create_job(
     model: str,
     threshold: float,
     source: str | None,
-    kept_columns: Sequence[str],
+    is_snapshot: bool,
     owner: str | None,
 ) -> Job:
     statement = insert(jobs).values(
@@ -118,7 +131,8 @@ def create_job(
         model=model,
         threshold=threshold,
         source=source,
-        kept_columns=kept_columns,
+        is_snapshot=is_snapshot,
+        kept_columns=[],
         owner=owner,
         state=JobState.LOADING,
         created_at=now(),
@@ -143,6 +157,7 @@ def accept_job(
     queue: Queue,
     key: str | None,
     fingerprint: str | None,
+    kept: pa.Schema,
 ) -> None:
     """Accept the rows. Raises IntegrityError if another job has taken the key."""
     continue_loading(
@@ -152,6 +167,8 @@ def accept_job(
         total=total,
         queue=queue,
         fingerprint=fingerprint,
+        kept_columns=kept.names,
+        kept_types=pack_types(kept),
         **{"key" if job.owner is None else "own_key": key},
     )
 
@@ -189,11 +206,13 @@ def end_if_complete(connection: Connection, number: int) -> None:
 def end_job(
     connection: Connection, number: int, state: JobState, failure: str | None = None
 ) -> None:
-    """Every job ends here, under `lock_job`, and its webhook commits with it."""
+    """Every job ends here, under `lock_job`. Its source and its webhook change with it."""
     from siftwell.store.jobs.status import read_status
 
     ending = update(jobs).values(state=state, failure=failure, ended_at=now())
-    connection.execute(ending.where(jobs.c.number == number))
+    job = connection.execute(ending.where(jobs.c.number == number).returning(jobs)).one()
+    if job.source is not None and job.total:
+        update_source(connection, job)
     if subscribers(connection, event := Event(f"job.{state}")):
         status = read_status(connection, lock_job(connection, number))
         queue_event(connection, event, asdict(status))
@@ -210,7 +229,7 @@ def _move(connection: Connection, number: int, expected: str, **values: Any) -> 
 
 def _delete_rows(connection: Connection, number: int) -> None:
     # Reused and erased rows get their outcome while the job loads.
-    for table in (reviews, scores):
+    for table in (reviews, scores, job_references):
         connection.execute(delete(table).where(table.c.job_number == number))
 
 

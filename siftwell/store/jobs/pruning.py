@@ -1,17 +1,49 @@
-"""Deleting old jobs. The review queue and the erasure marks hold their own copies, and stay."""
+"""Deleting old jobs, then the stored rows that nothing holds any more, and old text."""
 
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import Connection, delete, exists, func, select, update
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    cast,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    tuple_,
+)
 
-from siftwell.store.jobs.input_rows import in_range
-from siftwell.store.jobs.tables import JobState, batches, jobs, reviews, scores
-from siftwell.store.review.removal import forget_job
+from siftwell.store.jobs.input_rows import (
+    POSITIONS,
+    Keys,
+    among_rows,
+    in_range,
+    references,
+    row_key,
+)
+from siftwell.store.jobs.tables import (
+    JobState,
+    batches,
+    job_references,
+    jobs,
+    origins,
+    pruned_jobs,
+    reviews,
+    scores,
+)
+from siftwell.store.review.removal import drop_waiting, queued_rows
+from siftwell.store.review.tables import review_entries
 from siftwell.store.schedules import running_keys
-from siftwell.store.sources.tables import source_scores
+from siftwell.store.sources.current import current_rows
+from siftwell.store.sources.erasure import blank_rows
+from siftwell.store.transfer import select_table
 
-_HALF_PRUNED = "It is partly pruned. `siftwell prune` deletes the rest."
+_SLICE_ROWS = 20_000
 
 
 def prunable_jobs(connection: Connection, before: datetime) -> dict[int, int]:
@@ -23,42 +55,110 @@ def prunable_jobs(connection: Connection, before: datetime) -> dict[int, int]:
     )
     is_old = (jobs.c.ended_at < before) & jobs.c.number.not_in(latest)
     awaits_export = func.coalesce(jobs.c.own_key, "").in_(running_keys(connection))
-    query = select(jobs.c.number, jobs.c.total).order_by(jobs.c.number)
-    rows = connection.execute(
-        query.where((is_old & ~awaits_export) | (jobs.c.failure == _HALF_PRUNED))
+    # An earlier job that ends later must see what this one confirmed, to leave that alone.
+    earlier = jobs.alias("earlier").c
+    overtook = exists().where(
+        earlier.source == jobs.c.source, earlier.number < jobs.c.number, earlier.ended_at.is_(None)
     )
-    return {row.number: row.total for row in rows}
+    query = select(jobs.c.number, jobs.c.total).where(is_old, ~awaits_export, ~overtook)
+    return {row.number: row.total for row in connection.execute(query.order_by(jobs.c.number))}
 
 
-def withdraw_job(connection: Connection, number: int, before: datetime) -> bool:
-    """From now on it can be neither exported nor retried. False if a retry came first."""
-    still_old = (jobs.c.ended_at < before) | (jobs.c.failure == _HALF_PRUNED)
-    withdrawing = update(jobs).where(jobs.c.number == number, still_old)
-    withdrawn = withdrawing.values(
-        state=JobState.FAILED, queue=None, failure=_HALF_PRUNED, key=None, own_key=None
+def delete_job(connection: Connection, number: int, before: datetime) -> bool:
+    """Delete the job, and leave its rows to `sweep_rows`. False if a retry came first."""
+    still_old = select(*jobs.c[tuple(pruned_jobs.c.keys())]).where(
+        jobs.c.number == number, jobs.c.ended_at < before
     )
-    return connection.execute(withdrawn).rowcount == 1
-
-
-def delete_rows(connection: Connection, number: int, first: int, last: int) -> None:
-    for table in (reviews, scores):
-        connection.execute(delete(table).where(in_range(table, number, first, last)))
-
-
-def delete_job(connection: Connection, number: int) -> None:
-    forget_job(connection, number)
-    connection.execute(delete(batches).where(batches.c.job_number == number))
+    if connection.execute(still_old.with_for_update()).first() is None:
+        return False
+    connection.execute(insert(pruned_jobs).from_select(pruned_jobs.c.keys(), still_old))
+    for table in (job_references, batches):
+        connection.execute(delete(table).where(table.c.job_number == number))
     connection.execute(delete(jobs).where(jobs.c.number == number))
+    return True
 
 
-def superseded_scores(connection: Connection) -> Sequence[int]:
-    """Those of a model that the source no longer uses, where a later one has scored that text."""
-    known = source_scores.c
-    age = func.row_number().over(
-        partition_by=list(known["source", "given_id", "text_hash"]),
-        order_by=known.job_number.desc(),
+def pruned_by_source(connection: Connection) -> dict[str | None, list[int]]:
+    found: dict[str | None, list[int]] = {}
+    for source, number in connection.execute(select(*pruned_jobs.c["source", "number"])):
+        found.setdefault(source, []).append(number)
+    return found
+
+
+class HeldRows:
+    """Which rows of a source are still needed. Each reference is read only once."""
+
+    def __init__(self, source: str | None) -> None:
+        self._source = source
+        self._referred = np.empty(0, np.int64)
+        self._read: set[tuple[int, int]] = set()
+
+    def unheld(self, connection: Connection, rows: Keys) -> Keys:
+        """Of ascending rows of one job, those that are not current, referred to or queued."""
+        low, high = int(rows[0]), int(rows[-1])
+        number, first = divmod(low, POSITIONS)
+        held = [queued_rows(connection, in_range(review_entries, number, first, high % POSITIONS))]
+        if self._source is not None:
+            self._read_new_references(connection)
+            near = slice(*self._referred.searchsorted([low, high + 1]))
+            held += [self._referred[near], current_rows(connection, self._source, low, high)]
+        return rows[~np.isin(rows, np.concatenate(held))]
+
+    def _read_new_references(self, connection: Connection) -> None:
+        place = job_references.c["job_number", "first_position"]
+        of_source = select(jobs.c.number).where(jobs.c.source == self._source)
+        listing = select(*place).where(job_references.c.job_number.in_(of_source))
+        new = {tuple(row) for row in connection.execute(listing)} - self._read
+        found, count = [self._referred], 0
+        for each in new:
+            for _, keys in references(connection, tuple_(*place) == each):
+                found.append(keys[~_is_in_sorted(keys, found[0])])
+            if (count := count + len(found[-1])) > 1_000_000:
+                found, count = [np.unique(np.concatenate(found))], 0
+        if len(found) > 1 or found[0] is not self._referred:
+            self._referred = np.unique(np.concatenate(found))
+        self._read |= new
+
+
+def next_rows(connection: Connection, number: int, after: int, *only: ColumnElement[bool]) -> Keys:
+    """A slice of the rows that a job stored, from the one after a key."""
+    query = select(cast(row_key(reviews), BigInteger).label("row")).where(
+        reviews.c.job_number == number, reviews.c.position > after % POSITIONS, *only
     )
-    ranked = select(*known["digest", "source", "model"], age.label("age")).subquery()
-    in_use = exists().where(jobs.c.source == ranked.c.source, jobs.c.model == ranked.c.model)
-    superseded = select(ranked.c.digest).where(ranked.c.age > 1, ~in_use)
-    return connection.scalars(superseded).all()
+    found = select_table(connection, query.order_by(reviews.c.position).limit(_SLICE_ROWS))
+    return np.asarray(found["row"])
+
+
+def sweep_rows(connection: Connection, held: HeldRows, rows: Keys) -> None:
+    """Call it alone, so that no job comes to refer to a row as it goes."""
+    keys = held.unheld(connection, rows).tolist()
+    for table in (reviews, scores):
+        connection.execute(delete(table).where(among_rows(connection, table, keys)))
+
+
+def forget_swept_jobs(connection: Connection) -> None:
+    has_rows = select(func.min(reviews.c.position)).filter_by(job_number=pruned_jobs.c.number)
+    connection.execute(delete(pruned_jobs).where(has_rows.scalar_subquery().is_(None)))
+
+
+def ended_jobs(connection: Connection) -> Sequence[tuple[int, datetime]]:
+    """The number and time of submission of each, pruned or not."""
+    unfinished = select(jobs.c.number).where(jobs.c.ended_at.is_(None))
+    query = select(*origins.c["number", "created_at"]).where(origins.c.number.not_in(unfinished))
+    return [(number, moment) for number, moment in connection.execute(query)]
+
+
+def has_old_text(submitted: datetime, before: datetime) -> ColumnElement[bool]:
+    """A text is as old as its review's date, and no younger than the job that stored it."""
+    has_text = reviews.c.text.is_not(None)
+    return has_text if submitted < before else has_text & (reviews.c.date < before.date())
+
+
+def remove_text(connection: Connection, rows: Keys) -> None:
+    """Call it alone."""
+    blank_rows(connection, rows, {"text": None})
+    drop_waiting(connection, rows)
+
+
+def _is_in_sorted(keys: Keys, ranked: Keys) -> NDArray[np.bool_]:
+    return np.asarray(ranked.searchsorted(keys) != ranked.searchsorted(keys, "right"))

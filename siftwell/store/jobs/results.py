@@ -1,40 +1,52 @@
 """Reading a job's results back, in input order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from sqlalchemy import Connection, Text, cast, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, Text, cast, func, select
 
 from siftwell.errors import ConflictError
 from siftwell.prefetching import map_ahead
 from siftwell.records import result_schema
 from siftwell.store.database import Database
-from siftwell.store.jobs.input_rows import in_range
+from siftwell.store.jobs.input_rows import Keys, read_rows, rows_of_job
 from siftwell.store.jobs.jobs import Job
+from siftwell.store.jobs.kept import beside, kept_schema, unpack_kept
 from siftwell.store.jobs.scores import PLAIN_COLUMNS
-from siftwell.store.jobs.tables import reviews, scores
+from siftwell.store.jobs.tables import job_references, reviews, scores
 from siftwell.store.registry import read_outputs
 from siftwell.store.review.verdicts import question_with_verdicts, verdicts_on
-from siftwell.store.transfer import select_table, unpack_json
+from siftwell.store.transfer import unpack_json
 
-_PAGE_ROWS = 20_000
-_FINAL_LABEL = "final_label"
+PAGE_ROWS = 20_000
+_PAGE_CHARACTERS = 8_000_000
+_LANGUAGE = pa.field("language", pa.string())
+
+KEPT_TEXT = cast(reviews.c.kept, Text).label("kept")
 
 
 @dataclass(frozen=True)
 class DoubtfulReview:
     id: str
-    label: str
+    label: str | None
     confidence: float
     text: str
 
 
+def stored_schema(outputs: Sequence[pa.Field]) -> pa.Schema:
+    """The result columns around a model's own. `language` is there whether it gives one or not."""
+    return result_schema(outputs if _LANGUAGE in outputs else [*outputs, _LANGUAGE])
+
+
 def read_schema(connection: Connection, job: Job) -> pa.Schema:
     """The result columns of the job's model, the final label, then the job's kept columns."""
-    results = result_schema(read_outputs(connection, job.model))
-    return pa.schema([*results, (_FINAL_LABEL, pa.string()), *_kept_schema(job)])
+    results = stored_schema(list(read_outputs(connection, job.model)))
+    own = results.append(pa.field("final_label", pa.string()))
+    return beside(own, kept_schema(job.kept_columns, job.kept_types))
 
 
 def stream_results(database: Database, job: Job) -> tuple[pa.Schema, Iterator[pa.Table]]:
@@ -47,76 +59,101 @@ def stream_results(database: Database, job: Job) -> tuple[pa.Schema, Iterator[pa
         raise ConflictError(f"Job {job.id} has no results. {job.failure}")
     schema = database.fetch(read_schema, job)
 
-    def page_from(first: int) -> pa.Table:
-        last = min(first + _PAGE_ROWS - 1, job.total)
-        page = database.fetch(read_page, job, schema, first, last)
-        if len(page) != last - first + 1:
-            raise ConflictError(f"Job {job.id} is being retried. Export it when it has ended.")
-        return page
+    def spans() -> Iterator[tuple[int, int]]:
+        for first in range(1, job.total + 1, PAGE_ROWS):
+            last = min(first + PAGE_ROWS - 1, job.total)
+            ends = database.fetch(page_ends, job, first, last) if job.kept_columns else [last]
+            yield from zip([first, *(end + 1 for end in ends)], ends, strict=False)
 
-    firsts = range(1, job.total + 1, _PAGE_ROWS)
+    def page_at(span: tuple[int, int]) -> pa.Table:
+        return database.fetch(read_page, job, schema, *span)
+
     # The database reads the next pages while this one is written.
-    return schema, map_ahead(page_from, firsts) if len(firsts) > 1 else map(page_from, firsts)
+    return schema, map_ahead(page_at, spans()) if job.total > PAGE_ROWS else map(page_at, spans())
+
+
+def page_ends(connection: Connection, job: Job, first: int, last: int) -> list[int]:
+    """Where to cut a range of positions, so that wide kept columns never make a page large."""
+    rows = rows_of_job(connection, job.number, first, last)
+    return [first + end - 1 for end in cut_by_size(connection, rows, [KEPT_TEXT])]
+
+
+def cut_by_size(
+    connection: Connection, rows: Keys, texts: Sequence[ColumnElement[Any]]
+) -> list[int]:
+    """The ends of slices of stored rows that hold a page's worth of these columns of `reviews`."""
+    size = sum(func.coalesce(func.length(text), 0) for text in texts)
+    found = read_rows(connection, reviews, [cast(size, BigInteger).label("size")], rows)
+    sizes = np.zeros(len(rows), np.int64)
+    sizes[np.asarray(found["place"])] = found["size"]
+    pages = (np.cumsum(sizes) - sizes) // _PAGE_CHARACTERS
+    return [*(np.flatnonzero(np.diff(pages)) + 1).tolist(), len(rows)]
 
 
 def read_page(
     connection: Connection, job: Job, schema: pa.Schema, first: int, last: int
 ) -> pa.Table:
-    """The results of those reviews in a range of positions that have an outcome."""
-    kept = _kept_schema(job)
-    plain = [name for name in PLAIN_COLUMNS if name in schema.names and name not in kept.names]
-    unpacked = {"id", "model", _FINAL_LABEL, *plain, *kept.names}
-    packed = pa.schema(field for field in schema if field.name not in unpacked)
-
-    outcomes = select(scores.c.position, *(scores.c[name] for name in plain))
-    if packed:
-        outcomes = outcomes.add_columns(cast(scores.c.outputs, Text).label("outputs"))
-    given = select(
-        reviews.c.given_id, *([cast(reviews.c.kept, Text).label("kept")] if kept else [])
-    )
+    """The results in a range of positions of an ended job."""
+    kept = kept_schema(job.kept_columns, job.kept_types)
+    own = pa.schema(list(schema)[: len(schema) - len(kept)])
+    rows = rows_of_job(connection, job.number, first, last)
     question = question_with_verdicts(connection, job.model)
-    if question is not None:
-        given = given.add_columns(reviews.c.text_hash)
-    found, asked = (
-        select_table(
-            connection,
-            query.where(in_range(table, job.number, first, last)).order_by(table.c.position),
-        )
-        for table, query in ((scores, outcomes), (reviews, given))
+    wanted = [reviews.c.given_id, *([KEPT_TEXT] if kept else [])]
+    wanted += [] if question is None else [reviews.c.text_hash]
+    given, columns = (
+        read_rows(connection, reviews, wanted, rows),
+        read_outcomes(connection, own, rows),
     )
-    asked = asked.take(pc.subtract(found["position"], first))
+    if not len(rows) == len(given) == len(columns["error"]):
+        raise ConflictError(
+            f"Job {job.id} is being retried or pruned. Ask again when it has ended."
+        )
 
-    columns = {name: found[name] for name in plain}
-    columns["id"] = pc.coalesce(asked["given_id"], found["position"].cast(pa.string()))
-    columns["model"] = pa.repeat(job.model, len(found))
-    columns[_FINAL_LABEL] = labels = found["label"]
+    positions = pa.array(np.arange(first, last + 1)).cast(pa.string())
+    columns["id"] = pc.coalesce(given["given_id"], positions)
+    columns["model"] = pa.repeat(job.model, len(rows))
+    columns["final_label"] = columns["label"]
     if question is not None:
-        final = pc.coalesce(verdicts_on(connection, question, asked["text_hash"]), labels)
-        columns[_FINAL_LABEL] = pc.if_else(labels.is_valid(), final, None)
+        final = pc.coalesce(verdicts_on(connection, question, given["text_hash"]), columns["label"])
+        columns["final_label"] = pc.if_else(columns["error"].is_null(), final, None)
+    arrays = [columns[name] for name in own.names] + (
+        unpack_kept(given["kept"], kept) if kept else []
+    )
+    return pa.table(arrays, schema.names).cast(schema)
+
+
+def read_outcomes(connection: Connection, schema: pa.Schema, rows: Keys) -> dict[str, pa.Array]:
+    """Those result columns that `scores` holds, for the stored rows that have an outcome."""
+    plain = [name for name in PLAIN_COLUMNS if name in schema.names]
+    between = list(schema)[schema.names.index("label") : schema.names.index("confidence")]
+    packed = pa.schema(field for field in between if field.name not in plain)
+    wanted: list[ColumnElement[Any]] = [*scores.c[tuple(plain)]]
+    if packed:
+        wanted.append(cast(scores.c.outputs, Text).label("outputs"))
+    found = read_rows(connection, scores, wanted, rows)
+    columns = {name: found[name] for name in plain}
     if packed:
         columns.update(zip(packed.names, unpack_json(found["outputs"], packed), strict=True))
-    if kept:
-        columns.update(zip(kept.names, unpack_json(asked["kept"], kept), strict=True))
-    return pa.table(columns).select(schema.names).cast(schema)
+    return columns
 
 
 def most_doubtful(connection: Connection, job: Job, limit: int) -> list[DoubtfulReview]:
-    lowest = (
-        select(scores.c.position, scores.c.label, scores.c.confidence)
-        .where(scores.c.job_number == job.number, scores.c.error.is_(None))
-        .order_by(scores.c.confidence, scores.c.position)
-        .limit(limit)
+    own = select(scores.c.confidence, scores.c.position).filter_by(
+        job_number=job.number, error=None
     )
+    lowest = connection.execute(own.order_by(scores.c.confidence, scores.c.position).limit(limit))
+    found = [(confidence, position) for confidence, position in lowest]
+    spans = select(*job_references.c["first_position", "last_position"])
+    for first, last in connection.execute(spans.filter_by(job_number=job.number)).all():
+        rows = rows_of_job(connection, job.number, first, last)
+        part = read_rows(connection, scores, [scores.c.confidence], rows).drop_null()
+        least = part.sort_by("confidence").slice(0, limit).to_pylist()
+        found += [(each["confidence"], first + each["place"]) for each in least]
     doubtful = []
-    for position, label, confidence in connection.execute(lowest).all():
-        review = select(reviews.c.given_id, reviews.c.text).where(
-            in_range(reviews, job.number, position, position)
-        )
-        given_id, text = connection.execute(review).one()
-        shown_id = str(position) if given_id is None else given_id
-        doubtful.append(DoubtfulReview(shown_id, label, confidence, text or ""))
+    for confidence, position in sorted(set(found))[:limit]:
+        row = rows_of_job(connection, job.number, position, position)
+        (given,) = read_rows(connection, reviews, reviews.c["given_id", "text"], row).to_pylist()
+        label = read_rows(connection, scores, [scores.c.label], row)["label"][0].as_py()
+        shown_id = str(position) if given["given_id"] is None else given["given_id"]
+        doubtful.append(DoubtfulReview(shown_id, label, confidence, given["text"] or ""))
     return doubtful
-
-
-def _kept_schema(job: Job) -> pa.Schema:
-    return pa.schema((name, pa.string()) for name in job.kept_columns)

@@ -1,8 +1,8 @@
-"""Writing outcomes. A score never changes; only `retry` replaces an error."""
+"""Writing outcomes. A score never changes; only `retry` and `erase` replace an error."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from sqlalchemy import Connection, delete, false, literal, select
+from sqlalchemy import Connection, delete, false, func, literal, select
 
 from siftwell.records import RowError
 from siftwell.store.dialects import upsert
@@ -11,12 +11,15 @@ from siftwell.store.jobs.tables import reviews, scores
 from siftwell.store.transfer import pack_json
 
 RETRYABLE_ERRORS = [RowError.SCORING_FAILED.value, RowError.CANCELLED.value]
+IS_FINAL = func.coalesce(scores.c.error, "").not_in(RETRYABLE_ERRORS)
 
 # Result columns that are columns of `scores` too. A model's others go into `outputs`.
 PLAIN_COLUMNS = (
     "label",
     "p_negative",
+    "p_neutral",
     "p_positive",
+    "language",
     "confidence",
     "needs_review",
     "review_reason",

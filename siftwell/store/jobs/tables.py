@@ -1,7 +1,8 @@
 """The tables of jobs: their batches, input rows, scores and timings, and refused requests.
 
 Rows and scores are keyed by job and 1-based position. Neither has a foreign key: PostgreSQL checks
-those row by row, on the hottest path there is.
+those row by row, on the hottest path there is. A row stays for as long as anything needs it, which
+may be longer than the job that stored it.
 """
 
 from enum import StrEnum
@@ -11,17 +12,20 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Date,
     Double,
     ForeignKey,
     Index,
     Integer,
     Table,
     Text,
+    select,
+    union_all,
 )
 
 from siftwell.store.clock import UtcTime
 from siftwell.store.registry import bundles
-from siftwell.store.schema import SERIAL, metadata
+from siftwell.store.schema import SERIAL, metadata, partial_index
 
 
 class JobState(StrEnum):
@@ -67,8 +71,31 @@ jobs = Table(
     # A narrowed token, or the scheduler. An owner's keys are its own, and stand in `own_key`.
     Column("owner", Text, index=True),
     Column("own_key", Text),
+    # Null where every kept column is text.
+    Column("kept_types", Text),
+    # The job holds all of its source's reviews, so those that it lacks have been deleted.
+    Column("is_snapshot", Boolean),
     Index(None, "own_key", "owner", unique=True),
     sqlite_autoincrement=True,
+)
+
+# What is still known of a pruned job, until the last of its rows has gone.
+pruned_jobs = Table(
+    "pruned_jobs",
+    metadata,
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    Column("id", Text),
+    Column("source", Text, index=True),
+    Column("owner", Text),
+    Column("model", Text, nullable=False),
+    Column("kept_columns", JSON, nullable=False),
+    Column("kept_types", Text),
+    Column("created_at", UtcTime, nullable=False),
+)
+
+# The job that stored a row, pruned or not.
+origins = union_all(select(*jobs.c[tuple(pruned_jobs.c.keys())]), select(pruned_jobs)).subquery(
+    "origins"
 )
 
 # A batch's work is the reviews in its range that have no outcome yet. Its counts are of the
@@ -107,11 +134,32 @@ reviews = Table(
     metadata,
     Column("job_number", BigInteger, primary_key=True),
     Column("position", BigInteger, primary_key=True),
-    # Null where the input had no id. Across jobs a review is (source, given_id, text_hash).
+    # Null where the input had no id.
     Column("given_id", Text),
     Column("text_hash", BigInteger, nullable=False),
     Column("text", Text),
     Column("kept", JSON),
+    Column("date", Date),
+    Column("stars", Double),
+    # Three hashes, null in a job with no source and once erased: which review this is; that with
+    # its text and model; and the rest of what a later row must repeat to count as unchanged.
+    Column("review_key", BigInteger),
+    Column("digest", BigInteger),
+    Column("details", BigInteger),
+    Column("is_erased", Boolean),
+    partial_index("reviews_digest_idx", "digest", "details", where="digest IS NOT NULL"),
+)
+
+# Where a job repeats rows that are stored already, with the counts of their outcomes.
+job_references = Table(
+    "job_references",
+    metadata,
+    Column("job_number", BigInteger, primary_key=True),
+    Column("first_position", BigInteger, primary_key=True),
+    Column("last_position", BigInteger, nullable=False),
+    # For each position, the key of a stored row, or 0 where the job has stored its own.
+    Column("stored_rows", JSON, nullable=False),
+    *(Column(name, Integer, nullable=False) for name in ("scored", "flagged", "errors")),
 )
 
 scores = Table(
@@ -131,6 +179,8 @@ scores = Table(
     Column("tokens", Integer, nullable=False),
     # The number of the job that computed the score, where that was an earlier one.
     Column("reused_from", BigInteger),
+    Column("p_neutral", Double),
+    Column("language", Text),
     sqlite_with_rowid=False,
 )
 

@@ -15,32 +15,38 @@ from sqlalchemy import (
     Double,
     FromClause,
     Insert,
+    Row,
     Table,
     Text,
     bindparam,
     case,
+    false,
     func,
     literal_column,
     null,
     select,
+    true,
 )
 
 from siftwell.store.clock import now
-from siftwell.store.dialects import built_once, upsert
+from siftwell.store.dialects import built_once, hold_lock, upsert
 from siftwell.store.jobs.input_rows import in_range
 from siftwell.store.jobs.tables import jobs, reviews, scores
 from siftwell.store.registry import read_outputs
 from siftwell.store.review.tables import (
     AUDIT,
+    item_key,
     review_entries,
     review_items,
     review_models,
-    review_texts,
 )
 
 # What a person may answer besides the model's labels.
 CANNOT_JUDGE = "cannot_judge"
 EXTRA_VERDICTS = ("neutral", "mixed", CANNOT_JUDGE)
+
+# Shared by whoever adds entries, and held alone to delete the items that have none.
+ITEMS_LOCK = "items"
 
 _LOTS = 2**24
 
@@ -54,19 +60,24 @@ _LOWEST_RANK, _RANK_STEP = (bindparam(f"the_{name}", type_=Double) for name in (
 _ASKER = (
     select(*jobs.c["source", "model", "threshold"], *review_models.c["labels", "question"])
     .outerjoin(review_models, review_models.c.model == jobs.c.model)
-    .where(jobs.c.number == _JOB)
+    .where(jobs.c.number == bindparam("number"))
 )
 
 
 def queue_reviews(
-    connection: Connection, job_number: int, first: int, last: int, audit_share: float
+    connection: Connection,
+    job_number: int,
+    first: int,
+    last: int,
+    audit_share: float,
+    asker: int | None = None,
 ) -> None:
-    """Queue the flagged rows in a range of positions, and a share of the accepted ones."""
+    """Queue the flagged rows in a range of positions, and a share of the accepted ones.
+
+    `asker` is a later job that refers to those rows, whose own job may have been pruned.
+    """
     values: dict[str, Any] = {_JOB.key: job_number, _FIRST.key: first, _LAST.key: last}
-    job = connection.execute(_ASKER, values).one()
-    if job.question is None:
-        _add_model(connection, job.model)
-        job = connection.execute(_ASKER, values).one()
+    job = read_asker(connection, asker or job_number)
     lowest = 1 / len(job.labels)
     values |= {
         _SOURCE.key: job.source,
@@ -78,12 +89,19 @@ def queue_reviews(
         _LOWEST_RANK.key: lowest,
         _RANK_STEP.key: max(job.threshold - lowest, 0) / _LOTS,
     }
-    for adding in (_adding_entries, _adding_items, _adding_texts):
-        added = connection.execute(
-            adding(connection), values, execution_options={"preserve_rowcount": True}
-        )
-        if not added.rowcount:
-            break
+    counting = {"preserve_rowcount": True}
+    if connection.execute(_adding_entries(connection), values, execution_options=counting).rowcount:
+        hold_lock(connection, ITEMS_LOCK, shared=True)
+        connection.execute(_adding_items(connection), values)
+
+
+def read_asker(connection: Connection, job_number: int) -> Row[*tuple[Any, ...]]:
+    """A job's `source`, `model` and `threshold`, with that model's `labels` and `question`."""
+    job = connection.execute(_ASKER, {"number": job_number}).one()
+    if job.question is None:
+        _add_model(connection, job.model)
+        job = connection.execute(_ASKER, {"number": job_number}).one()
+    return job
 
 
 def _add_model(connection: Connection, model: str) -> None:
@@ -107,17 +125,20 @@ def _adding_entries(connection: Connection) -> Insert:
     lot = (reviews.c.text_hash.bitwise_and(_LOTS - 1) + _TURN) % _LOTS
     picked = select(reviews.c.position).where(_in_batch(reviews), lot < _AUDIT_LOTS)
     is_audited = scores.c.error.is_(None) & scores.c.position.in_(picked)
-    # As the view `final_labels` has it. Halved, the hash cannot overflow.
-    item = reviews.c.text_hash.bitwise_rshift(literal_column("1")) + _QUESTION
+    item = item_key(reviews.c.text_hash, _QUESTION)
     columns: dict[str, Any] = {
         **{name: scores.c[name] for name in ("job_number", "position", "label", "confidence")},
         "item": _of_review(item, scores),
         "given_id": _of_review(reviews.c.given_id, scores),
+        "review_key": _of_review(reviews.c.review_key, scores),
         "reason": func.coalesce(scores.c.review_reason, AUDIT),
         "source": _SOURCE,
         "model": _MODEL,
     }
-    rows = select(*columns.values()).where(_in_batch(scores), scores.c.needs_review | is_audited)
+    # A CASE, so that only the rows that are asked about are looked up.
+    has_text = _of_review(reviews.c.text.is_not(None), scores)
+    is_asked = case((scores.c.needs_review | is_audited, has_text), else_=false())
+    rows = select(*columns.values()).where(_in_batch(scores), is_asked)
     adding = upsert(connection, review_entries).from_select(list(columns), rows)
     return adding.on_conflict_do_nothing()
 
@@ -145,18 +166,6 @@ def _adding_items(connection: Connection) -> Insert:
     )
 
 
-@built_once
-def _adding_texts(connection: Connection) -> Insert:
-    """After the items, so that `erase` cannot leave a new item without its text."""
-    entries = review_entries.c
-    text = _of_review(reviews.c.text, review_entries)
-    rows = select(entries.item, text).where(_in_batch(review_entries), text.is_not(None))
-    adding = upsert(connection, review_texts).from_select(
-        ["item", "text"], rows.order_by(entries.item)
-    )
-    return adding.on_conflict_do_nothing()
-
-
 def _wanted_entries() -> FromClause:
     """Entries whose item is missing or out of date. Other items are neither locked nor written."""
     items, entries = review_items.c, review_entries.c
@@ -167,11 +176,10 @@ def _wanted_entries() -> FromClause:
         .correlate(review_entries)
         .scalar_subquery()
     )
-    has_text = _of_review(reviews.c.text.is_not(None), review_entries)
     copy = func.row_number().over(partition_by=entries.item, order_by=entries.position)
     return (
         select(review_entries, copy.label("copy"))
-        .where(_in_batch(review_entries), func.coalesce(is_outdated, has_text))
+        .where(_in_batch(review_entries), func.coalesce(is_outdated, true()))
         .subquery()
     )
 

@@ -11,14 +11,15 @@ from sqlalchemy import ColumnElement, Connection, exists, select
 from siftwell.errors import InputError
 from siftwell.records import ReviewReason
 from siftwell.store.dialects import is_among
+from siftwell.store.jobs.input_rows import in_job
 from siftwell.store.jobs.jobs import find_job
+from siftwell.store.jobs.tables import reviews
 from siftwell.store.review.intake import EXTRA_VERDICTS
 from siftwell.store.review.tables import (
     AUDIT,
     review_entries,
     review_items,
     review_models,
-    review_texts,
 )
 from siftwell.store.transfer import select_table
 
@@ -26,9 +27,19 @@ REASONS = (*(reason.value for reason in ReviewReason), AUDIT)
 
 QUEUE_ORDER = (review_items.c.rank, review_items.c.item)
 IS_FREE = review_items.c.hold_id.is_(None) & review_items.c.verdict_id.is_(None)
+_asking = review_entries.alias("asking")
+_ENTRY_TEXT = (
+    select(reviews.c.text)
+    .where(reviews.c.job_number == _asking.c.job_number, reviews.c.position == _asking.c.position)
+    .correlate(_asking)
+    .scalar_subquery()
+)
+# Null only for a judged item, once its text has been pruned or erased.
 ITEM_TEXT = (
-    select(review_texts.c.text)
-    .where(review_texts.c.item == review_items.c.item)
+    select(_ENTRY_TEXT)
+    .select_from(_asking)
+    .where(_asking.c.item == review_items.c.item, _ENTRY_TEXT.is_not(None))
+    .limit(1)
     .correlate(review_items)
     .label("text")
 )
@@ -67,9 +78,12 @@ def item_conditions(connection: Connection, selection: Selection) -> list[Column
 
 
 def entry_conditions(connection: Connection, selection: Selection) -> list[ColumnElement[bool]]:
-    job_number = None if selection.job is None else find_job(connection, selection.job).number
-    wanted = {"source": selection.source, "job_number": job_number, "reason": selection.reason}
-    return [review_entries.c[name] == value for name, value in wanted.items() if value is not None]
+    wanted = {"source": selection.source, "reason": selection.reason}
+    found = [review_entries.c[name] == value for name, value in wanted.items() if value is not None]
+    if selection.job is not None:
+        job_number = find_job(connection, selection.job).number
+        found.append(in_job(connection, review_entries, job_number))
+    return found
 
 
 def date_conditions(selection: Selection) -> list[ColumnElement[bool]]:
@@ -83,8 +97,8 @@ def date_conditions(selection: Selection) -> list[ColumnElement[bool]]:
 
 def with_texts(connection: Connection, items: pa.Table) -> pa.Table:
     """Adds `text` to a table with `item`, and drops the items that were erased meanwhile."""
-    wanted = is_among(connection, review_texts.c.item, items["item"].to_pylist())
-    found = select_table(connection, select(review_texts).where(wanted))
+    wanted = is_among(connection, review_items.c.item, items["item"].to_pylist())
+    found = select_table(connection, select(review_items.c.item, ITEM_TEXT).where(wanted))
     texts = found["text"].take(pc.index_in(items["item"], found["item"]))
     return items.append_column("text", texts).filter(texts.is_valid())
 

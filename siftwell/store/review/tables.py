@@ -1,31 +1,39 @@
 """The review queue and its verdicts.
 
-Nothing here refers to a job by foreign key, and an item has its own copy of the text, so what
-waits or was judged outlives a pruned job.
+Nothing here holds a review's text. An entry keeps its stored row from being pruned, so what waits
+or was judged outlives its job.
 """
+
+from typing import Any
 
 from sqlalchemy import (
     JSON,
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Double,
     ForeignKey,
-    Index,
     Table,
     Text,
-    text,
+    literal_column,
 )
 
 from siftwell.store.clock import UtcTime
-from siftwell.store.schema import SERIAL, metadata
+from siftwell.store.schema import SERIAL, metadata, partial_index
 
 # Why an accepted row is in the queue. It is never a score's `review_reason`.
 AUDIT = "audit"
 
 
-def _partial_index(name: str, *columns: str, where: str) -> Index:
-    return Index(name, *columns, postgresql_where=text(where), sqlite_where=text(where))
+def item_key(text_hash: Any, question: Any) -> Any:
+    """The item that asks a question about a text, from numbers, arrays or SQL expressions.
+
+    Halved, the hash cannot overflow. The view `final_labels` spells the same.
+    """
+    if isinstance(text_hash, ColumnElement):
+        return text_hash.bitwise_rshift(literal_column("1")) + question
+    return (text_hash >> 1) + question
 
 
 review_models = Table(
@@ -53,21 +61,13 @@ review_items = Table(
     Column("label", Text),
     Column("confidence", Double),
     Column("highlights", JSON(none_as_null=True)),
-    _partial_index(
+    partial_index(
         "review_items_free_idx", "rank", "item", where="hold_id IS NULL AND verdict_id IS NULL"
     ),
-    _partial_index("review_items_held_idx", "hold_id", where="hold_id IS NOT NULL"),
+    partial_index("review_items_held_idx", "hold_id", where="hold_id IS NOT NULL"),
 )
 
-# Apart from its item, whose row is rewritten by every hold and verdict.
-review_texts = Table(
-    "review_texts",
-    metadata,
-    Column("item", BigInteger, primary_key=True, autoincrement=False),
-    Column("text", Text, nullable=False),
-)
-
-# Each row of a job that asks for an item.
+# Each stored row that asks for an item.
 review_entries = Table(
     "review_entries",
     metadata,
@@ -80,8 +80,10 @@ review_entries = Table(
     Column("reason", Text, nullable=False),
     Column("model", Text, nullable=False),
     Column("label", Text),
-    _partial_index("review_entries_audit_idx", "item", where=f"reason = '{AUDIT}'"),
-    _partial_index("review_entries_source_idx", "source", where="source IS NOT NULL"),
+    Column("review_key", BigInteger),
+    partial_index("review_entries_review_idx", "review_key", where="review_key IS NOT NULL"),
+    partial_index("review_entries_audit_idx", "item", where=f"reason = '{AUDIT}'"),
+    partial_index("review_entries_source_idx", "source", where="source IS NOT NULL"),
     sqlite_with_rowid=False,
 )
 
@@ -117,5 +119,9 @@ verdicts = Table(
     # Both null for a verdict from the page.
     Column("imported_by", Text),
     Column("file_digest", Text),
+    # The review that was shown. The note and the reviewer's name stay within its source.
+    Column("source", Text),
+    Column("given_id", Text),
+    Column("aspects", JSON(none_as_null=True)),
     sqlite_autoincrement=True,
 )

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection, delete, exists, func, insert, select, update
@@ -12,7 +13,13 @@ from sqlalchemy import Connection, delete, exists, func, insert, select, update
 from siftwell.store.clock import database_time
 from siftwell.store.dialects import is_among
 from siftwell.store.review.selection import ITEM_TEXT, Selection, item_conditions
-from siftwell.store.review.tables import review_items, review_models, verdicts
+from siftwell.store.review.tables import (
+    item_key,
+    review_entries,
+    review_items,
+    review_models,
+    verdicts,
+)
 from siftwell.store.transfer import select_table
 
 _items = review_items.c
@@ -52,7 +59,11 @@ def add_verdicts(connection: Connection, given: Sequence[Verdict]) -> None:
     """Call it under `lock_items`."""
     if given:
         moment = database_time(connection)
-        rows = [vars(each) | {"judged_at": each.judged_at or moment} for each in given]
+        shown = _shown_reviews(connection, [each.item for each in given])
+        rows = [
+            vars(each) | {"judged_at": each.judged_at or moment} | shown[each.item]
+            for each in given
+        ]
         connection.execute(insert(verdicts), rows)
         _count_latest(connection, [each.item for each in given])
 
@@ -73,13 +84,14 @@ def question_with_verdicts(connection: Connection, model: str) -> int | None:
 
 def verdicts_on(connection: Connection, question: int, text_hashes: pa.Array) -> pa.Array:
     """The verdict that counts for each text, or null."""
-    items = pc.add(pc.shift_right(text_hashes, 1), question)  # As `queue_reviews` has it.
-    query = select(verdicts.c.item, verdicts.c.verdict).order_by(verdicts.c.id.desc())
+    items = pa.array(item_key(np.asarray(text_hashes), question))
+    counts = select(_items.verdict_id).where(_items.item == verdicts.c.item).scalar_subquery()
+    query = select(verdicts.c.item, verdicts.c.verdict).where(verdicts.c.id == counts)
     # Reading a few verdicts whole is quicker than looking each text up.
     if (connection.scalar(select(func.max(verdicts.c.id))) or 0) > len(items):
         query = query.where(is_among(connection, verdicts.c.item, items.to_pylist()))
-    newest_first = select_table(connection, query)
-    return newest_first["verdict"].take(pc.index_in(items, newest_first["item"]))
+    found = select_table(connection, query)
+    return found["verdict"].take(pc.index_in(items, found["item"]))
 
 
 def judged_page(
@@ -90,10 +102,22 @@ def judged_page(
         select(verdicts.c.id, ITEM_TEXT, *_VERDICT_COLUMNS)
         .join(review_items, _items.item == verdicts.c.item)
         .where(_items.verdict_id == verdicts.c.id, verdicts.c.id > after)
+        .where(ITEM_TEXT.is_not(None))
         .where(*item_conditions(connection, selection))
     )
     rows = connection.execute(query.order_by(verdicts.c.id).limit(count))
     return [(number, text, Verdict(*rest)) for number, text, *rest in rows]
+
+
+def _shown_reviews(connection: Connection, items: Collection[int]) -> dict[int, dict[str, object]]:
+    """The source and id of each item's first entry."""
+    entries = review_entries.c
+    query = select(*entries["item", "source", "given_id"]).where(
+        is_among(connection, entries.item, items)
+    )
+    found = connection.execute(query.order_by(entries.job_number.desc(), entries.position.desc()))
+    shown = dict.fromkeys(items, (None, None)) | {item: rest for item, *rest in found}
+    return {item: {"source": source, "given_id": name} for item, (source, name) in shown.items()}
 
 
 def _count_latest(connection: Connection, items: Collection[int]) -> None:

@@ -1,114 +1,208 @@
-"""Within a source, a review is scored once by each model. Later jobs copy that score."""
+"""Within a source, a review is stored once, and scored once by each model.
 
-from collections.abc import Iterable
+A later job refers to the stored row where nothing differs. Where only a kept column, the date,
+the stars or the threshold does, it stores a row of its own and copies the score.
+"""
+
+import json
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from sqlalchemy import (
     BigInteger,
-    Column,
+    ColumnElement,
     Connection,
-    Double,
-    MetaData,
-    Table,
+    ScalarSelect,
+    Text,
     case,
-    delete,
-    insert,
-    literal,
+    cast,
+    exists,
+    func,
     select,
-    true,
-)
-from sqlalchemy.schema import CreateTable
-
-from siftwell.records import ReviewReason
-from siftwell.store.dialects import is_among, is_postgresql, listed, upsert
-from siftwell.store.jobs.input_rows import hash_texts, in_range
-from siftwell.store.jobs.jobs import Job
-from siftwell.store.jobs.scores import RETRYABLE_ERRORS
-from siftwell.store.jobs.tables import jobs, reviews, scores
-from siftwell.store.sources.tables import source_scores
-from siftwell.store.transfer import insert_table, select_table
-
-_COPIED = ("label", "p_negative", "p_positive", "outputs", "confidence", "error", "tokens")
-
-# The quick way into a table cannot skip the rows that are there already, so they stop here first.
-_arriving = Table(
-    "arriving_scores",
-    MetaData(),
-    *(Column(column.name, column.type) for column in source_scores.c),
-    prefixes=["TEMPORARY"],
-    postgresql_on_commit="DELETE ROWS",
 )
 
+from siftwell.errors import ConflictError
+from siftwell.records import ReviewReason, review_reasons
+from siftwell.store.dialects import insist_on_indexes, listed, listed_pairs
+from siftwell.store.jobs.input_rows import (
+    Keys,
+    add_rows,
+    hash_texts,
+    read_rows,
+    row_key,
+    rows_of_job,
+)
+from siftwell.store.jobs.jobs import Job, continue_loading
+from siftwell.store.jobs.scores import IS_FINAL, PLAIN_COLUMNS
+from siftwell.store.jobs.tables import (
+    JobState,
+    batches,
+    job_references,
+    jobs,
+    origins,
+    reviews,
+    scores,
+)
+from siftwell.store.transfer import select_table
 
-def remember_scores(connection: Connection, job_number: int, rows: pa.Table) -> None:
-    """Keep a batch's outcomes for later jobs of its source, except errors that could be cured."""
-    job = select(jobs.c.source, jobs.c.model).where(jobs.c.number == job_number)
-    source, model = connection.execute(job).one()
-    if source is None:
-        return
-    rows = rows.filter(pc.invert(pc.is_in(rows["error"], pa.array(RETRYABLE_ERRORS))))
-    if not len(rows):
-        return
-    first, last = (end.as_py() for end in pc.min_max(rows["position"]).values())
-    identities = select(reviews.c.given_id, reviews.c.text_hash).order_by(reviews.c.position)
-    known = select_table(connection, identities.where(in_range(reviews, job_number, first, last)))
-    known = known.take(pc.subtract(rows["position"], first))
-    unfamiliar = pc.equal(rows["review_reason"], ReviewReason.UNFAMILIAR_TEXT.value)
-    columns = {name: rows[name] for name in _COPIED if name in rows.column_names} | {
-        "digest": _digests(source, model, known),
-        "source": pa.repeat(source, len(rows)),
-        "model": pa.repeat(model, len(rows)),
-        "given_id": known["given_id"],
-        "text_hash": known["text_hash"],
-        "job_number": pa.repeat(job_number, len(rows)),
-        "review_reason": pc.if_else(unfamiliar, rows["review_reason"], None),
-    }
-    connection.execute(CreateTable(_arriving, if_not_exists=True))
-    insert_table(connection, _arriving, pa.table(columns))
-    # In one order, so that two workers with the same reviews cannot deadlock.
-    in_order = select(_arriving).where(true()).order_by(_arriving.c.digest)
-    adding = upsert(connection, source_scores).from_select(_arriving.c.keys(), in_order)
-    connection.execute(adding.on_conflict_do_nothing())
-    if not is_postgresql(connection):
-        connection.execute(delete(_arriving))
+COUNTS = ("scored", "flagged", "errors")
+
+# What an outcome adds to a job's counts, small enough to travel in the low bits of a key.
+_ACCEPTED, _FLAGGED, _ERROR, _KINDS = 0, 1, 2, 4
+_KIND = case(
+    (scores.c.error.is_not(None), _ERROR), (scores.c.needs_review, _FLAGGED), else_=_ACCEPTED
+)
+_DETAILS = ("kept", "date", "stars")
 
 
-def reuse_scores(connection: Connection, job: Job, rows: pa.Table, skipped: pa.Array) -> int:
-    """Give consecutive reviews the outcomes that their source has for them; say how many it had.
+def review_keys(source: str, rows: pa.Table) -> Keys:
+    """Which review each row is: its source and `given_id`, or its `text_hash` where it has none."""
+    # A source's name is printable, so no two of these spell the same.
+    by_id = pc.binary_join_element_wise(source, rows["given_id"], "\n")
+    if by_id.null_count:
+        by_text = pc.binary_join_element_wise(source, rows["text_hash"].cast(pa.string()), "\t")
+        by_id = pc.coalesce(by_id, by_text)
+    return np.asarray(hash_texts(by_id))
 
-    The scores never leave the database. `skipped` marks the rows that have an outcome already.
-    """
+
+class Identifier:
+    """Gives a job's rows, table by table, the three hashes by which its source knows them."""
+
+    def __init__(self, source: str, model: str, threshold: float) -> None:
+        self._source = source
+        self._model, self._threshold = np.asarray(hash_texts(pa.array([model, repr(threshold)])))
+        self._unnamed = np.empty(0, np.int64)
+
+    def identify(self, rows: pa.Table) -> pa.Table:
+        keys = review_keys(self._source, rows)
+        digests = keys ^ np.asarray(rows["text_hash"]) ^ self._model
+        details = np.full(len(rows), self._threshold)
+        if present := [name for name in _DETAILS if name in rows.column_names]:
+            cells = (rows[name].cast(pa.string()).fill_null("") for name in present)
+            details ^= np.asarray(hash_texts(pc.binary_join_element_wise(*cells, "\n")))
+        if (is_unnamed := np.asarray(rows["given_id"].is_null())).any():
+            # Twins with no id each keep a stored row, so that one can be erased alone.
+            details[is_unnamed] += self._earlier_twins((digests ^ details)[is_unnamed])
+        for name, hashes in (("review_key", keys), ("digest", digests), ("details", details)):
+            rows = rows.append_column(name, pa.array(hashes))
+        return rows
+
+    def _earlier_twins(self, hashes: Keys) -> Keys:
+        """How often each of these has come before in the job."""
+        order = np.argsort(hashes, kind="stable")
+        ranked, seen = hashes[order], self._unnamed
+        starts = seen.searchsorted(ranked)
+        in_this_table = np.arange(len(ranked)) - ranked.searchsorted(ranked)
+        counts = np.empty_like(hashes)
+        counts[order] = seen.searchsorted(ranked, "right") - starts + in_this_table
+        self._unnamed = np.insert(seen, starts, ranked)
+        return counts
+
+
+def has_history(connection: Connection, job: Job) -> bool:
     if job.source is None:
-        return 0
-    digests = pc.if_else(skipped, None, _digests(job.source, job.model, rows))
-    asked = listed(connection, digests.to_pylist(), BigInteger())
-    known = source_scores.c
-    reason = case(
-        (known.review_reason.is_not(None), known.review_reason),
-        (known.confidence < literal(job.threshold, Double), ReviewReason.LOW_CONFIDENCE.value),
+        return False
+    others = exists().where(origins.c.source == job.source, origins.c.number != job.number)
+    return bool(connection.scalar(select(others)))
+
+
+def refer_to_unchanged(connection: Connection, job: Job, rows: pa.Table) -> NDArray[np.bool_]:
+    """Let the job refer to those of its consecutive rows that are stored already; say which."""
+    insist_on_indexes(connection)
+    sides = (rows[name].fill_null(0).to_pylist() for name in ("digest", "details"))
+    asked = listed_pairs(connection, *sides)
+    newest = select(func.max(row_key(reviews) * _KINDS + _final_outcome())).where(
+        reviews.c.digest == asked.c.a, reviews.c.details == asked.c.b, _is_accepted()
     )
-    columns = {name: known[name] for name in _COPIED} | {
-        "job_number": literal(job.number, BigInteger),
-        "position": asked.c.place + rows["position"][0].as_py(),
-        "needs_review": reason.is_not(None),
-        "review_reason": reason,
-        "reused_from": known.job_number,
+    found = _look_up(connection, asked.c.place, newest.scalar_subquery())
+    keys, kinds = np.divmod(found, _KINDS)
+    _add_references(connection, job, rows["position"][0].as_py(), keys, kinds[keys != 0])
+    return np.asarray(keys != 0)
+
+
+def copy_scores(connection: Connection, job: Job, rows: pa.Table) -> NDArray[np.bool_]:
+    """Give rows the outcomes that the model gave their texts before; say which rows have one."""
+    asked = listed(connection, rows["digest"].to_pylist(), BigInteger())
+    any_row = select(row_key(reviews)).where(
+        reviews.c.digest == asked.c.value, _is_accepted(), _final_outcome().is_not(None)
+    )
+    keys = _look_up(connection, asked.c.place, any_row.limit(1).scalar_subquery())
+    if (is_known := keys != 0).any():
+        columns = [
+            *scores.c[PLAIN_COLUMNS],
+            cast(scores.c.outputs, Text).label("outputs"),
+            func.coalesce(scores.c.reused_from, scores.c.job_number).label("reused_from"),
+        ]
+        known = read_rows(connection, scores, columns, keys[is_known]).drop_columns("place")
+        copies = _flagged_anew(known, job.threshold)
+        positions = rows["position"].filter(is_known)
+        add_rows(connection, scores, job.number, copies.append_column("position", positions))
+    return np.asarray(is_known)
+
+
+def is_repeatable(connection: Connection, job: Job) -> bool:
+    """Whether every row of the job has an outcome that will stay."""
+    unfinished = exists().where(batches.c.job_number == job.number, batches.c.retryable > 0)
+    return job.state == JobState.DONE and not connection.scalar(select(unfinished))
+
+
+def carry_rows(
+    connection: Connection, job: Job, position: int, earlier: Job, first: int, last: int
+) -> None:
+    """Let the job repeat a range of an earlier one, from `position` on."""
+    keys = rows_of_job(connection, earlier.number, first, last)
+    kinds = read_rows(connection, scores, [case((IS_FINAL, _KIND)).label("kind")], keys)["kind"]
+    is_stored = connection.scalar(select(exists().where(jobs.c.number == earlier.number)))
+    if not is_stored or len(kinds) - kinds.null_count != len(keys):
+        raise ConflictError(f"Job {earlier.id} was pruned or retried meanwhile. Submit again.")
+    _add_references(connection, job, position, keys, np.asarray(kinds))
+    continue_loading(connection, job)
+
+
+def _add_references(connection: Connection, job: Job, first: int, keys: Keys, kinds: Keys) -> None:
+    if not len(kinds):
+        return
+    errors = int((kinds == _ERROR).sum())
+    listing = {
+        "first_position": first,
+        "last_position": first + len(keys) - 1,
+        "stored_rows": json.dumps(keys.tolist(), separators=(",", ":")),
+        "scored": len(kinds) - errors,
+        "flagged": int((kinds == _FLAGGED).sum()),
+        "errors": errors,
     }
-    found = select(*columns.values()).join_from(asked, source_scores, known.digest == asked.c.value)
-    copying = insert(scores).from_select(list(columns), found)
-    return connection.execute(copying.execution_options(preserve_rowcount=True)).rowcount
+    add_rows(connection, job_references, job.number, pa.Table.from_pylist([listing]))
 
 
-def forget_scores(connection: Connection, digests: Iterable[int]) -> None:
-    which = is_among(connection, source_scores.c.digest, digests)
-    connection.execute(delete(source_scores).where(which))
+def _look_up(connection: Connection, place: ColumnElement[int], found: ScalarSelect[int]) -> Keys:
+    """A subquery's answer at each place of a list, or 0."""
+    query = select(cast(place, BigInteger).label("place"), cast(found, BigInteger).label("found"))
+    return np.asarray(select_table(connection, query).sort_by("place")["found"].fill_null(0))
 
 
-def _digests(source: str, model: str, identities: pa.Table) -> pa.Array:
-    # No part can hold NUL, and a missing id leaves a separator out, so no two spell the same.
-    named = pc.binary_join_element_wise(
-        f"{source}\0{model}", identities["given_id"], "\0", null_handling="skip"
+def _final_outcome() -> ScalarSelect[int]:
+    """The kind of a review's outcome; null while it has none, or one that `retry` would redo."""
+    same_row = (scores.c.job_number == reviews.c.job_number) & (
+        scores.c.position == reviews.c.position
     )
-    return pa.array(np.asarray(hash_texts(named)) ^ np.asarray(identities["text_hash"]))
+    return select(_KIND).where(same_row, IS_FINAL).correlate(reviews).scalar_subquery()
+
+
+def _is_accepted() -> ColumnElement[bool]:
+    """The rows of a job that is still loading may yet be taken back."""
+    loading = select(jobs.c.number).where(jobs.c.state == JobState.LOADING)
+    return reviews.c.job_number.not_in(loading)
+
+
+def _flagged_anew(outcomes: pa.Table, threshold: float) -> pa.Table:
+    unfamiliar = pc.equal(outcomes["review_reason"], ReviewReason.UNFAMILIAR_TEXT.value)
+    confidence = outcomes["confidence"].to_numpy()
+    reasons = pa.array(
+        review_reasons(confidence, np.asarray(unfamiliar.fill_null(False)), threshold), pa.string()
+    )
+    unflagged = outcomes.drop_columns(["needs_review", "review_reason"])
+    return unflagged.append_column("review_reason", reasons).append_column(
+        "needs_review", reasons.is_valid()
+    )

@@ -4,6 +4,7 @@ import httpx
 import pytest
 
 from siftwell.store.access.tokens import Role, create_token
+from tests.support.rig import ITEM_TEXTS
 from tests.support.serving import serving
 
 
@@ -32,7 +33,7 @@ class Site:
         self.rig.score(self.rig.add(texts, **{"threshold": 1} | options))
 
     def verdicts(self):
-        query = "SELECT text, verdict, note, reviewer FROM verdicts JOIN review_texts USING (item)"
+        query = f"SELECT text, verdict, note, reviewer FROM verdicts JOIN {ITEM_TEXTS} USING (item)"
         return sorted(map(tuple, self.rig.sql(query)))
 
 

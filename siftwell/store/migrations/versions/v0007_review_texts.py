@@ -32,7 +32,7 @@ def upgrade() -> None:
             raise
         raise ConflictError(
             f"The upgrade moves review_items.text, which the view {view[1]} reads. Drop that "
-            "view, try again, and then create it anew on review_texts."
+            "view, try again, and then create it anew on final_labels."
         ) from None
     if is_postgresql:
         # A dropped column stays on disk until its table is rewritten.

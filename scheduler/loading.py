@@ -1,0 +1,115 @@
+"""Reading a request's reviews into a job that is not accepted yet."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from siftwell.prefetching import map_ahead
+from siftwell.scheduler.batching import BatchCutter
+from siftwell.store.database import Database
+from siftwell.store.jobs.ingest import load_reviews, useful_writers
+from siftwell.store.jobs.input_rows import kept_part, review_rows
+from siftwell.store.jobs.jobs import Job
+from siftwell.store.jobs.kept import kept_schema, merge_kept
+from siftwell.store.sources.reuse import Identifier, carry_rows
+
+_CARRIED_ROWS = 50_000
+_ALWAYS_COMPARED = ("given_id", "text_hash", "kept")
+
+
+@dataclass(frozen=True)
+class Carried:
+    """Stands for reviews that have not changed: a range of positions in an earlier job."""
+
+    job: Job
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
+class _CarriedTo:
+    position: int
+    rows: Carried
+
+
+class Reading:
+    """A request's reviews on their way in. What it says of them holds once they are all read."""
+
+    def __init__(
+        self, parts: Iterable[pa.Table | Carried], options: Sequence[object] | None
+    ) -> None:
+        """`options` count for the fingerprint. With none, no fingerprint is taken."""
+        self.kept = pa.schema([])
+        self._parts, self._options = parts, options
+        self._digests = defaultdict(sha256, {name: sha256() for name in _ALWAYS_COMPARED})
+
+    def __iter__(self) -> Iterator[pa.Table | _CarriedTo]:
+        position = 1
+        for part in self._parts:
+            if isinstance(part, Carried):
+                self._note_kept(kept_schema(part.job.kept_columns, part.job.kept_types))
+                self._digests["carried"].update(f"{part.job.id} {part.first} {part.last}".encode())
+                for first in range(part.first, part.last + 1, _CARRIED_ROWS):
+                    last = min(first + _CARRIED_ROWS - 1, part.last)
+                    yield _CarriedTo(position, Carried(part.job, first, last))
+                    position += last - first + 1
+                continue
+            self._note_kept(kept_part(part).schema)
+            if len(part):
+                rows = review_rows(part, position)
+                position += len(rows)
+                self._note_rows(rows)
+                yield rows
+
+    @property
+    def fingerprint(self) -> str | None:
+        """What makes two requests the same, however their rows were chunked."""
+        if self._options is None:
+            return None
+        parts = [*self._options, *(digest.hexdigest() for digest in self._digests.values())]
+        return sha256(json.dumps(parts).encode()).hexdigest()
+
+    def _note_kept(self, kept: pa.Schema) -> None:
+        if kept != self.kept:
+            self.kept = merge_kept([self.kept, kept])
+
+    def _note_rows(self, rows: pa.Table) -> None:
+        if self._options is not None:
+            for name in rows.drop_columns(["position", "text"]).column_names:
+                values = json.dumps(rows[name].to_pylist(), default=str)[1:-1]
+                self._digests[name].update(f"{values}, ".encode())
+
+
+def load_job(database: Database, job: Job, reading: Reading, batch_bytes: int) -> BatchCutter:
+    """Store the rows, a transaction per table, so that workers are never locked out of SQLite.
+
+    While the database takes some tables, this thread reads and hashes the next.
+    """
+
+    def store(part: pa.Table | _CarriedTo) -> tuple[pa.ChunkedArray, NDArray[np.bool_]]:
+        if isinstance(part, pa.Table):
+            return part["text"], database.commit(load_reviews, job, part)
+        rows = part.rows
+        database.commit(carry_rows, job, part.position, rows.job, rows.first, rows.last)
+        count = rows.last - rows.first + 1
+        return pa.chunked_array([pa.nulls(count, pa.string())]), np.zeros(count, bool)
+
+    cutter = BatchCutter(batch_bytes)
+    for texts, waiting in map_ahead(
+        store, _identified(job, reading), database.fetch(useful_writers)
+    ):
+        cutter.add(texts, waiting)
+    return cutter
+
+
+def _identified(job: Job, reading: Reading) -> Iterable[pa.Table | _CarriedTo]:
+    if job.source is None:
+        return reading
+    identify = Identifier(job.source, job.model, job.threshold).identify
+    return (identify(part) if isinstance(part, pa.Table) else part for part in reading)
