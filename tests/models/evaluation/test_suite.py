@@ -16,7 +16,7 @@ def test_each_capability_has_enough_distinct_cases_and_rewards_no_constant_answe
     labels = defaultdict(Counter)
     for case in cases:
         labels[case.capability][case.label] += 1
-    assert len(labels) == 12
+    assert len(labels) == 15
     for counts in labels.values():
         assert counts.total() >= 25 and set(counts) <= set(IDEAL)
         assert counts["negative"] == counts["positive"]
