@@ -91,7 +91,13 @@ def submit_job(
     if not request.local:
         service.require_broker()
     bundle = resolve_bundle(service.database, request.model, allow_folder=request.allow_folder)
-    reading = _start_reading(tables, request, bundle)
+    try:
+        reading = _start_reading(tables, request, bundle)
+    except InputError as error:
+        # Often nobody is watching a submit, so it fails in sight, as one with a later fault does.
+        if not request.local:
+            _abandon(service, _create(service, request, bundle), error)
+        raise
 
     if _job_with_key(service, request):
         for _ in reading:  # For its fingerprint.
@@ -115,7 +121,7 @@ def carriable_job(service: Service, job_id: str, request: JobRequest) -> Job | N
 def _start_reading(
     tables: Iterable[pa.Table | Carried], request: JobRequest, bundle: Bundle
 ) -> Reading:
-    """Reads the first table now, so that a missing file or column leaves no job behind."""
+    """Reads the first table now, so that a missing file or column leaves no local job behind."""
     rest = iter(tables)
     parts = chain(list(islice(rest, 1)), rest)
     # A request that names no model stays the same request when the default changes.

@@ -84,7 +84,9 @@ def test_a_bad_upload_is_explained_in_the_clients_terms(api, spool):
         ({"files": {"file": ("a.csv", CSV)}, "data": {"threshold": "0.9"}}, "threshold"),
     ]:
         assert refusal(api.post(UPLOAD, **sent)) == (422, field)
-    assert api.get("/v1/jobs").json() == {"jobs": []}
+    jobs = api.get("/v1/jobs").json()["jobs"]
+    assert {(job["state"], job["total"]) for job in jobs} == {("failed", 0)}
+    assert not any("/tmp" in job["failure"] for job in jobs)
 
 
 def test_requests_past_the_limits_get_413(make_api):

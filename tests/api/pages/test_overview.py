@@ -117,3 +117,10 @@ def test_the_documentation_has_every_route_and_field(site):
             for parameter in operation.get("parameters", []):
                 assert f"<code>{parameter['name']}</code>" in section
     assert "<code>reviews</code>" in page.text and "<script" not in page.text
+
+
+def test_a_submit_of_a_small_broken_file_is_a_failed_job(redis, site, siftwell, write_csv):
+    path = write_csv("orders.csv", [("1", "fine")])
+    siftwell("submit", path, "--text-column", "body", "--source", "shop", status=1)
+    shown = words(site.signed_in().get("/overview"))
+    assert "1 job failed" in shown and "orders.csv" in shown and "Nothing accepted" in shown
