@@ -1,11 +1,13 @@
 """Working a job off in this process, with no broker."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 
 from siftwell.errors import ConflictError
+from siftwell.models import devices
 from siftwell.scheduler.control import job_status
 from siftwell.scheduler.repeating import attempt_duty
 from siftwell.scheduler.rescue import abandon_stalled_loads, strike_and_dispatch
@@ -18,7 +20,8 @@ from siftwell.worker.batch import score_overlapped
 from siftwell.worker.highlights import highlight_some
 from siftwell.worker.scorers import ScorerFor, scorer_cache
 
-_BATCHES_AT_ONCE = 2
+# Two are in the engine while the third waits for the database.
+_BATCHES_AT_ONCE = 3
 # What a run may spend on highlights for the front of the review queue, where no worker will.
 _HIGHLIGHT_SHARE = 0.02
 _LEAST_HIGHLIGHT_SECONDS = 0.1
@@ -34,13 +37,14 @@ def score_locally(service: Service, job: Job, device: str | None = None) -> Iter
             f"Job {job.id} was not accepted by `siftwell score`. See `siftwell status {job.id}`."
         )
     abandon_stalled_loads(service)  # There may never be a worker here to do it.
-    scorer_for = scorer_cache(service.database, device, threads=None)
+    at_once = service.settings.batches_at_once or _BATCHES_AT_ONCE
+    threads = math.ceil(devices.core_count() / max(at_once - 1, 1))
+    scorer_for = scorer_cache(service.database, device, threads)
     look = partial(service.patiently, partial(job_status, service, job))
     yield (status := look())
     if status.has_ended:
         return
     start = time.monotonic()
-    at_once = service.settings.batches_at_once or _BATCHES_AT_ONCE
     while not status.has_ended:
         with closing(score_overlapped(service, scorer_for, job, at_once)) as steps:
             for _ in steps:

@@ -32,7 +32,9 @@ class LanguageHead:
     def identify(self, tokens: Tokens) -> tuple[NDArray[np.object_], NDArray[np.bool_]]:
         """Each text's language, or None where that is unsure; and which are in another one."""
         features, offsets = spelling_features(tokens)
-        logits = _pool(features, offsets, self._table) @ self._weight.T + self._bias
+        pooled = _pool(features, offsets, self._table)
+        # Not by BLAS, whose threads would spin on the cores that score.
+        logits = np.einsum("tw,wl->tl", pooled, self._weight.T.copy()) + self._bias
         chances = np.exp(logits - logits.max(axis=1, keepdims=True))
         read = chances[:, : len(self._codes) - 1] / chances.sum(axis=1, keepdims=True)
         has_words = np.diff(offsets) > 0

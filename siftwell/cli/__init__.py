@@ -10,7 +10,7 @@ import click
 
 from siftwell.cli.terminal import StderrHandler, printable
 from siftwell.errors import SiftwellError
-from siftwell.garbage_collection import collect_rarely
+from siftwell.garbage_collection import collect_rarely, share_one_heap
 
 # Each command's module, in which it is the function of the same name, and its summary.
 COMMANDS = {
@@ -46,6 +46,7 @@ class _LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             return None
         collect_rarely()
+        share_one_heap()
         module, _ = COMMANDS[cmd_name]
         if module in _USING_OPENMP:
             import_module("siftwell.models.devices").keep_threads_within_quota()

@@ -147,6 +147,8 @@ def _sqlite_engine(url: URL) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _record: Any) -> None:
+        # For a new file. A page then holds many reviews, and each write takes fewer system calls.
+        connection.execute("PRAGMA page_size = 16384")
         _switch_to_wal(connection)
         connection.execute("PRAGMA foreign_keys = ON")
 

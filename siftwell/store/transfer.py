@@ -28,6 +28,7 @@ from siftwell.records import utf8_of
 from siftwell.store.dialects import BINARY_RESULTS, is_postgresql
 
 _FETCH_ROWS = 100_000
+_RUN_ROWS = 64
 _encode_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
 _END_STALLED_COPIES = text("""
@@ -53,13 +54,22 @@ def insert_table(connection: Connection, table: Table, rows: pa.Table) -> None:
                     copy.write(binary_rows(part).data)
                 copy.write(TRAILER)
         else:
-            rows = rows.cast(_as_sqlite_has_it(schema))
-            cursor.executemany(
-                f"INSERT INTO {target} VALUES ({', '.join('?' * rows.num_columns)})",
-                zip(*(column.to_pylist() for column in rows.columns), strict=True),
-            )
+            _insert_in_runs(cursor, target, rows.cast(_as_sqlite_has_it(schema)))
     finally:
         cursor.close()
+
+
+def _insert_in_runs(cursor: Any, target: str, rows: pa.Table) -> None:
+    """Many rows to a statement, since SQLite's driver gives up the GIL and more for each."""
+    width, one_row = rows.num_columns, f"({', '.join('?' * rows.num_columns)})"
+    cells: list[object] = [None] * (len(rows) * width)
+    for at, column in enumerate(rows.columns):
+        cells[at::width] = column.to_pylist()
+    step, whole = _RUN_ROWS * width, len(rows) // _RUN_ROWS * _RUN_ROWS * width
+    runs = (cells[at : at + step] for at in range(0, whole, step))
+    cursor.executemany(f"INSERT INTO {target} VALUES {', '.join([one_row] * _RUN_ROWS)}", runs)
+    rest = (cells[at : at + width] for at in range(whole, len(cells), width))
+    cursor.executemany(f"INSERT INTO {target} VALUES {one_row}", rest)
 
 
 def end_stalled_inserts(connection: Connection, seconds: float) -> int:
