@@ -96,6 +96,20 @@ def test_a_loss_on_the_suite_warns_and_compare_changes_nothing(make_rig, siftwel
     assert open_bundle(None).hash == no_negation.name
 
 
+def test_two_models_are_compared_on_a_source_without_labels(rig, siftwell, make_model, write_csv):
+    whole, blind = make_model("@"), make_model("soup")
+    reviews = [("r1", "nice soup"), ("r2", "nice tea"), ("r3", "soup again")]
+    for night in (reviews, [("r3", "tea again")]):
+        siftwell("score", write_csv("shop.csv", night), "--model", whole, "--source", "shop")
+    command = ("model", "compare", whole, blind, "--source")
+
+    found = json.loads(siftwell(*command, "shop", "--json").stdout)["source"]
+    assert (found["rows"], found["changed"], found["changed_unflagged"]) == (3, 1, 1)
+    assert found["labels"] == {"positive": {"positive": 2, "negative": 1}}
+    assert siftwell(*command, "shop").stdout.endswith("r1: positive → negative: nice soup\n")
+    assert "Check its spelling" in siftwell(*command, "shpo", status=1).stderr
+
+
 def test_a_name_means_one_model_for_good(make_rig, siftwell, make_model):
     make_rig()
     for _ in range(2):

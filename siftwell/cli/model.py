@@ -10,17 +10,19 @@ import click
 from siftwell.cli.labelled_files import cases_option, label_option, read_case_files, read_labelled
 from siftwell.cli.options import device_option, read_options
 from siftwell.cli.terminal import notify, printable
-from siftwell.errors import InputError
+from siftwell.errors import InputError, NotFoundError
 from siftwell.files import ReadOptions
 from siftwell.models.bundle import Bundle
 from siftwell.models.evaluation import comparison
 from siftwell.models.evaluation.comparison import Check
 from siftwell.models.evaluation.lines import table_lines
 from siftwell.models.evaluation.tables import comparison_table
-from siftwell.registry.lookup import open_bundle
+from siftwell.registry.differences import Differences, difference_lines, find_differences
+from siftwell.registry.lookup import existing_database, open_bundle
 from siftwell.registry.promotion import add_model, list_models, promote_model
 from siftwell.service import Service
 from siftwell.store.registry import roll_back
+from siftwell.store.sources.reading import stream_current
 
 _tolerance_option = click.option(
     "--tolerance",
@@ -67,6 +69,7 @@ def list_entries(as_json: bool) -> None:
 @click.argument("first", metavar="A")
 @click.argument("second", metavar="B")
 @click.argument("files", metavar="[FILE...]", nargs=-1)
+@click.option("--source", metavar="NAME", help="Show where they differ on its current reviews.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, of fractions.")
 @_tolerance_option
 @cases_option
@@ -77,6 +80,7 @@ def compare(
     first: str,
     second: str,
     files: tuple[str, ...],
+    source: str | None,
     as_json: bool,
     device: str | None,
     **comparing: Any,
@@ -84,20 +88,28 @@ def compare(
     """Show the table that `promote` would decide by if A were current. Nothing is changed.
 
     The two are compared on the labelled reviews in FILE..., and on the behavioural suite.
+    --source needs no labels.
     """
-    bundles = open_bundle(first), open_bundle(second)
-    checks = _comparer(files, device, **comparing)(*bundles)
-    if not checks:
+    check = _comparer(files, device, **comparing)
+    current, candidate = open_bundle(first), open_bundle(second)
+    differences = None if source is None else _on_source(current, candidate, source, device)
+    checks = check(current, candidate)
+    if not (checks or differences):
         raise InputError(
-            "There is nothing to compare these two on. Give labelled files, and models that "
-            "answer the same question."
+            "There is nothing to compare these two on. Give --source, or labelled files and "
+            "models that answer the same question."
         )
     if as_json:
-        found = [asdict(check) | {"finding": check.finding} for check in checks]
-        hashes = {"current": bundles[0].hash, "candidate": bundles[1].hash}
-        click.echo(json.dumps(hashes | {"checks": found}, indent=2))
-    else:
-        _show(checks, ("A", "B"))
+        found = {
+            "current": current.hash,
+            "candidate": candidate.hash,
+            "checks": [asdict(each) | {"finding": each.finding} for each in checks],
+            "source": differences and asdict(differences),
+        }
+        click.echo(json.dumps(found, indent=2))
+        return
+    lines = table_lines(comparison_table(checks, ("A", "B")))
+    _print([*lines, *(difference_lines(differences) if differences else ())])
 
 
 @model.command()
@@ -120,7 +132,7 @@ def promote(
 
     def compare_aloud(current: Bundle, candidate: Bundle) -> list[Check]:
         checks = check(current, candidate)
-        _show(checks, ("Current", "Candidate"))
+        _print(table_lines(comparison_table(checks, ("Current", "Candidate"))))
         for each in checks:
             if each.finding in ("worse", "maybe worse"):
                 change = f"from {each.current:.1%} to {each.candidate:.1%}"
@@ -175,8 +187,19 @@ def _comparer(
     return check
 
 
-def _show(checks: Sequence[Check], names: tuple[str, str]) -> None:
-    for line in table_lines(comparison_table(checks, names))[1:]:
+def _on_source(current: Bundle, candidate: Bundle, source: str, device: str | None) -> Differences:
+    from siftwell.models.scorer import Scorer
+
+    with existing_database() as database:
+        if not database:
+            raise NotFoundError(f"No job has the source {source!r}: there is no database yet.")
+        _, pages = stream_current(database, source)
+        return find_differences(Scorer(current, device), Scorer(candidate, device), pages)
+
+
+def _print(lines: Sequence[str]) -> None:
+    """Without the empty line that a table opens with."""
+    for line in lines[1:]:
         click.echo(printable(line))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection, func, select
 
-from siftwell.store.jobs.tables import jobs, reviews
+from siftwell.store.jobs.tables import origins, reviews
 
 # Bounds the sample's size in memory.
 _LONGEST_TEXT = 10_000
@@ -17,7 +17,7 @@ def sample_texts(connection: Connection, sources: Collection[str | None], most: 
     """
     wanted = func.length(reviews.c.text) <= _LONGEST_TEXT
     if None not in sources:
-        own = select(jobs.c.number).where(jobs.c.source.in_(list(sources)))
+        own = select(origins.c.number).where(origins.c.source.in_(list(sources)))
         wanted &= reviews.c.job_number.in_(own)
     # In two steps, so that only hashes are sorted.
     hashes = select(reviews.c.text_hash).where(wanted).distinct()
