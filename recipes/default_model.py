@@ -17,6 +17,7 @@ from recipes.data import Row, language_of, read_rows
 from recipes.framed_rows import framed_rows
 from recipes.language_head import train_language_head
 from recipes.lexicon import TOKENIZER, Lexicon, build_lexicon
+from recipes.patterned_rows import patterned_rows
 from recipes.reworded import reworded
 from recipes.spellings import shared_rows
 from recipes.student import Lessons, Schedule, WordVectors, new_student, teach
@@ -67,11 +68,16 @@ class Stage:
     # Sources beside the usual ones. It reads them more often, since earlier stages have not.
     more_sources: tuple[str, ...]
     schedule: Schedule
+    # Rows drawn from patterns, and how often an epoch reads the written ones that are hard.
+    patterned: int = 0
+    hard_draws: float = 2.5
 
 
 STAGES = {
     "held": Stage(None, (), Schedule(epochs=5)),
-    "default": Stage("held", data.REPORTING_OTHERS, Schedule(epochs=0.8, rate=1.5e-3, seed=1)),
+    "default": Stage(
+        "held", data.REPORTING_OTHERS, Schedule(epochs=1, rate=2e-3, seed=1), 24_000, 8
+    ),
 }
 
 
@@ -131,8 +137,12 @@ class Recipe:
             yield from self._lessons_of(source, 3 if source in stage.more_sources else 1)
         written, draw = data.written_rows(), random.Random(stage.schedule.seed)
         yield lessons.from_labels([row for row in written if not row.kind], 1.5)
-        yield lessons.from_labels([row for row in written if row.kind], 2.5)
         plain = [row for row in written if row.kind in _PLAIN_KINDS]
+        yield lessons.from_labels([row for row in plain if row.kind], 2.5)
+        hard = [row for row in written if row.kind not in _PLAIN_KINDS]
+        yield lessons.from_labels(hard, stage.hard_draws)
+        if stage.patterned:
+            yield lessons.from_labels(patterned_rows(stage.patterned, draw), 1)
         size = round(100_000 * stage.schedule.epochs)
         yield lessons.from_labels(framed_rows(plain, size, draw), 1 / stage.schedule.epochs)
         cut = [self._english_sentences(s) for s in _SENTENCES if language_of(s) == "en"]
