@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -82,3 +83,11 @@ def test_writing_replaces_nothing(folder):
 def test_an_unknown_model_lists_the_shipped_ones():
     with pytest.raises(BundleError, match=r"no model 'best'.*default"):
         siftwell.load("best")
+
+
+def test_a_bundle_of_format_1_gives_the_results_that_its_release_gave():
+    released = Path(__file__).with_name("released")
+    expected = json.loads((released / "format_1_results.json").read_text("utf-8"))
+    scorer = Scorer(read_bundle(released / "format_1"))
+    for text, row in expected.items():
+        assert scorer.score([text]).to_pylist() == [pytest.approx(row, abs=1e-4)]

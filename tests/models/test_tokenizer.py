@@ -27,7 +27,7 @@ PIECES = [
 TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=6), max_size=12).map("".join)
 SETTINGS = st.builds(
     TokenizerSettings,
-    tokens=st.sampled_from(["words", "characters", "nltk"]),
+    tokens=st.sampled_from(["words", "characters", "nltk", "pieces"]),
     mark_negation=st.booleans(),
     drop_stop_words=st.booleans(),
 )
@@ -126,3 +126,53 @@ def test_the_vocabulary_looks_words_up_as_a_dictionary_would(known, texts):
 def test_the_vocabulary_is_by_frequency_with_a_minimum_count():
     tokens = tokenize(["b c b a", "a b d c"], TokenizerSettings())
     assert commonest_words([tokens], min_count=2, most=10) == ["b", "a", "c"]
+
+
+def cut(text, *entries):
+    """The first spelling of each entry that the text is read as."""
+    vocabulary = Vocabulary(entries, in_pieces=True)
+    ids = vocabulary.encode(tokenize([text], TokenizerSettings(tokens="pieces"))).ids
+    return " ".join(["?", *(entry.split()[0] for entry in entries)][each] for each in ids)
+
+
+@pytest.mark.parametrize(
+    ("text", "entries", "expected"),
+    [
+        ("Unkindly", "un unkind #ly #l #y", "unkind #ly"),
+        ("nonot", "no not", "no ?"),
+        ("L’hôtel", "l' hotel #hotel", "l' hotel"),
+        ("不好看好", "不 好 不好 好看 看", "不好 看 好"),
+        ("# a", "#a a", "? a"),
+    ],
+)
+def test_a_word_is_cut_into_the_longest_known_pieces(text, entries, expected):
+    assert cut(text, *entries.split()) == expected
+
+
+def test_the_spellings_of_an_entry_are_one_word():
+    assert cut("would'nt Wouldn’t wouldnt", "wouldn't would'nt wouldnt") == " ".join(
+        ["wouldn't"] * 3
+    )
+
+
+@given(
+    st.text("abc 好不", max_size=30), st.lists(st.text("abc", min_size=2, max_size=4), unique=True)
+)
+def test_pieces_spell_the_whole_text_when_every_character_is_known(text, longer):
+    entries = [opening + piece for piece in [*"abc", *longer] for opening in ("", "#")]
+    pieces = cut(text, *entries, "好", "不", "不好")
+    assert pieces.replace(" #", "").replace("不好", "不 好") == spaced(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "in_pieces", "in_words"),
+    [
+        ("ɴᴏᴛ 🅱ad 𝐠𝐨𝐨𝐝", "not bad good", "ɴᴏᴛ 🅱 ad good"),
+        ("SCHÖN ılık", "schön ilik", "schon ılık"),
+        ("だめ ﾀ", "だ め タ", "た め タ"),
+        ("جيِّـــدة ٥", "جيده 5", "جيِّــدة ٥"),
+    ],
+)
+def test_only_pieces_are_spelt_in_the_multilingual_alphabet(text, in_pieces, in_words):
+    assert spaced(text, tokens="pieces") == in_pieces
+    assert spaced(text) == in_words
