@@ -1,9 +1,10 @@
 """A job as another service sends it, over HTTP or Celery. No error quotes a review."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import IO, Annotated, Any, NotRequired, TypeVar
+from typing import IO, Annotated, Any, Literal, NotRequired, TypeVar
 
 import pyarrow as pa
 from pydantic import (
@@ -22,6 +23,8 @@ from siftwell.errors import InputError
 from siftwell.files import ReadOptions, kept_names
 from siftwell.files.json.scanner import JsonScanner, OversizedValueError
 from siftwell.files.limits import BLOCK_BYTES, MAX_ROW_BYTES, TABLE_ROWS
+from siftwell.files.own_columns import with_dates_and_stars
+from siftwell.files.reading import date_and_stars
 from siftwell.records import string_array
 from siftwell.scheduler.submit import JobRequest
 from siftwell.settings import Settings
@@ -71,6 +74,14 @@ class JobOptions(BaseModel):
     keep: list[str] = Field(
         [], max_length=MAX_KEPT_COLUMNS, description="Other fields to carry into the results."
     )
+    date_column: str | None = Field(None, description="The field with each review's own date.")
+    date_order: Literal["dmy", "mdy", "ymd"] | None = Field(
+        None, description="How to read 03/04/26, where no other date tells."
+    )
+    stars_column: str | None = Field(None, description="The field with its rating, from 1 to 5.")
+    snapshot: bool = Field(
+        False, description="These are all of the source's reviews: any other has been deleted."
+    )
 
     def request(self) -> JobRequest:
         if not all(name and name.isprintable() for name in self.keep):
@@ -81,7 +92,11 @@ class JobOptions(BaseModel):
                 JobRequest(**{name: value})
             except InputError as error:
                 raise FieldError(str(error), name) from None
-        return JobRequest(**options, allow_folder=False)
+        if self.snapshot and self.source is None:
+            raise FieldError(
+                "A snapshot replaces the reviews of a source. Give `source`.", "source"
+            )
+        return JobRequest(**options, snapshot=self.snapshot, allow_folder=False)
 
 
 class Payload(JobOptions):
@@ -223,17 +238,34 @@ def _submission(
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         raise field_error(first["loc"], first["msg"]) from None
-    return _tables(parts, ReadOptions(keep=tuple(options.keep))), options.request()
+    own = options.model_dump(include={"date_column", "date_order", "stars_column"})
+    return _tables(parts, ReadOptions(keep=tuple(options.keep), **own)), options.request()
 
 
 def _tables(parts: Iterable[list[Review]], options: ReadOptions) -> Iterator[pa.Table]:
-    names = {"text": "text", **dict(zip(kept_names(options), options.keep, strict=True))}
+    try:
+        yield from with_dates_and_stars(_as_text(parts, options), options)
+    except FieldError:
+        raise
+    except InputError as error:
+        message = re.sub("--(date|stars)-", r"\1_", str(error))
+        raise FieldError(f"In this request, {message}.", "reviews") from None
+
+
+def _as_text(parts: Iterable[list[Review]], options: ReadOptions) -> Iterator[pa.Table]:
+    own = date_and_stars(options)
+    names = {"text": "text", **dict(zip(kept_names(options), options.keep, strict=True)), **own}
+    unseen, rows = dict(own), 0
     for part in parts:
+        rows += len(part)
+        unseen = {to: name for to, name in unseen.items() if not any(name in each for each in part)}
         # As in a file, an empty id is no id.
         columns = {"id": string_array(_cell(review.get("id")) or None for review in part)}
         for name, given in names.items():
             columns[name] = string_array(_cell(review.get(given)) for review in part)
         yield pa.table(columns)
+    for to, name in unseen.items() if rows else ():
+        raise FieldError(f"No review has the field {name[:60]!r}. Check it.", f"{to[1:]}_column")
 
 
 def _cell(value: object) -> str | None:

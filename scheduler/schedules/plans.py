@@ -1,6 +1,7 @@
 """What a schedule's run reads, scores with and writes."""
 
 from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,10 +12,11 @@ from siftwell.errors import InputError
 from siftwell.files import ReadOptions, read_reviews, review_columns
 from siftwell.files.cells import cell_text
 from siftwell.files.column_choice import ColumnChoice
+from siftwell.files.own_columns import with_dates_and_stars
 from siftwell.records import string_array
 from siftwell.settings import Settings
 from siftwell.store.sealing import unseal
-from siftwell.store.user_database import parse_source_url, run_query
+from siftwell.store.user_database import Rows, parse_source_url, run_query
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Plan:
     sealed_url: str | None = None
     model: str | None = None  # None is whichever is promoted when a run starts.
     threshold: float | None = None
+    snapshot: bool = False
     export_folder: str | None = None
     export_format: str = "parquet"
     review_folder: str | None = None
@@ -53,11 +56,30 @@ def read_input(
     with run_query(url, plan.query, settings.load_timeout_seconds) as (names, parts):
         try:
             places = choice.choose(names)
-            for rows in parts:
-                found = {key: _strings([row[at] for row in rows]) for key, at in places.items()}
-                yield pa.table(choice.completed(pa.table(found)))
+            tables = (_table(rows, places, choice) for rows in parts)
+            yield from with_dates_and_stars(tables, plan.options)
         except InputError as error:
             raise error.reworded("The query: {}".format) from None
+
+
+def _table(rows: Rows, places: Mapping[str, int], choice: ColumnChoice) -> pa.Table:
+    found = {}
+    for key, at in places.items():
+        cells = [row[at] for row in rows]
+        found[key] = _strings(cells) if (typed := _typed(cells, key, choice)) is None else typed
+    return pa.table(choice.completed(pa.table(found)))
+
+
+def _typed(cells: list[Any], key: str, choice: ColumnChoice) -> pa.Array | None:
+    """A kept column in the type of its values. A part with only nulls leaves that open."""
+    if not choice.keeps_type(key, pa.int64()):
+        return None
+    # SQLite lets a column mix types, and those become text.
+    with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
+        typed = pa.array(cells)
+        if typed.type == pa.null() or choice.keeps_type(key, typed.type):
+            return typed
+    return None
 
 
 def _strings(cells: list[Any]) -> pa.Array:

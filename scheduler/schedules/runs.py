@@ -113,6 +113,7 @@ class _HeldRun:
             key=self._run.key,
             reach=Reach(owner=JOB_OWNER),
             source=plan.source,
+            snapshot=plan.snapshot,
             local=self._runner.score_here is not None,
             device=self._runner.device,
             allow_folder=False,

@@ -11,8 +11,9 @@ import click
 from siftwell.cli.options import (
     device_option,
     job_argument,
+    job_read_options,
     model_option,
-    read_options,
+    snapshot_option,
     source_option,
     threshold_option,
     wait_option,
@@ -36,6 +37,7 @@ from siftwell.store.jobs.refusals import refusal_of_key, standing_refusals
 from siftwell.store.jobs.results import DoubtfulReview, most_doubtful, stream_results
 from siftwell.store.jobs.status import Status
 from siftwell.store.jobs.tables import Queue
+from siftwell.store.sources.reading import stream_current
 from siftwell.worker.local import score_locally
 
 _DOUBTFUL_SHOWN = 5
@@ -52,7 +54,8 @@ OUTPUT_HELP = "A .parquet, .csv, .jsonl or .xlsx file, or - for stdout."
 @model_option
 @threshold_option
 @device_option
-@read_options
+@snapshot_option
+@job_read_options
 def score(
     files: tuple[str, ...],
     output: str | None,
@@ -61,13 +64,21 @@ def score(
     model: str | None,
     threshold: float | None,
     device: str | None,
+    snapshot: bool,
     options: ReadOptions,
 ) -> None:
     """Score the reviews in FILE... in this process, and store them as a job.
 
     With no OUT, show the most doubtful reviews; `siftwell export` can write the results later.
     """
-    request = JobRequest(model=model, threshold=threshold, source=source, local=True, device=device)
+    request = JobRequest(
+        model=model,
+        threshold=threshold,
+        source=source,
+        snapshot=snapshot,
+        local=True,
+        device=device,
+    )
     if not files and resume is None:
         raise InputError("There is nothing to score. Give a FILE, or --resume JOB.")
     if resume is not None and (files or request != JobRequest(local=True, device=device)):
@@ -109,7 +120,12 @@ def _show_doubtful(reviews: Sequence[DoubtfulReview]) -> None:
     if not reviews:
         return
     rows = [("id", "label", "confidence", "text")] + [
-        (printable(review.id, _ID_WIDTH), review.label, f"{review.confidence:.3f}", review.text)
+        (
+            printable(review.id, _ID_WIDTH),
+            review.label or "",
+            f"{review.confidence:.3f}",
+            review.text,
+        )
         for review in reviews
     ]
     id_width, label_width = (max(len(row[column]) for row in rows) for column in (0, 1))
@@ -127,7 +143,8 @@ def _show_doubtful(reviews: Sequence[DoubtfulReview]) -> None:
 @wait_option
 @model_option
 @threshold_option
-@read_options
+@snapshot_option
+@job_read_options
 def submit(
     files: tuple[str, ...],
     key: str | None,
@@ -135,10 +152,13 @@ def submit(
     wait: bool,
     model: str | None,
     threshold: float | None,
+    snapshot: bool,
     options: ReadOptions,
 ) -> None:
     """Queue the reviews in FILE... as one job for the workers, and print its id."""
-    request = JobRequest(model=model, threshold=threshold, key=key, source=source)
+    request = JobRequest(
+        model=model, threshold=threshold, key=key, source=source, snapshot=snapshot
+    )
     with Service() as service:
         tables = counted(read_reviews(files, options, notify), "Reading")
         job = submit_job(service, tables, request, lambda status: click.echo(status.id))
@@ -183,16 +203,23 @@ def _show_refusals(service: Service) -> None:
 
 
 @click.command()
-@job_argument
+@click.argument("name", metavar="[JOB]", required=False)
+@click.option("--source", metavar="NAME", help="Instead of a job: this source's current reviews.")
 @click.option("-o", "--output", metavar="OUT", required=True, help=OUTPUT_HELP)
-def export(name: str, output: str) -> None:
-    """Write the results of JOB, which must have ended, in input order.
+def export(name: str | None, source: str | None, output: str) -> None:
+    """Write the results of JOB, which must have ended, in input order; or a source as it is now.
 
     `final_label` is a person's verdict where there is one, and else the model's label.
     """
+    if (name is None) == (source is None):
+        raise InputError("Say what to export: give either a JOB or --source NAME.")
     check_output(output)
     with Service() as service:
-        write_job(service, name, output)
+        if name is not None:
+            write_job(service, name, output)
+        elif source is not None:
+            schema, pages = stream_current(service.database, source)
+            write_results(counted(pages, "Writing"), schema, output)
 
 
 def write_job(service: Service, name: str, output: str) -> None:

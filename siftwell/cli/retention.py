@@ -10,12 +10,11 @@ from siftwell.cli.terminal import notify, printable
 from siftwell.errors import InputError
 from siftwell.files import Column, ReadOptions, id_column, read_columns
 from siftwell.files.paths import suffix_of
-from siftwell.retention.erasure import erase_reviews, wipe_free_space
+from siftwell.retention.erasure import describe_unknown, erase_reviews, wipe_free_space
 from siftwell.retention.naming import ErasureRequest
 from siftwell.retention.pruning import prune_jobs, prune_text
 from siftwell.service import Service
 
-_IDS_SHOWN = 5
 _OUT_OF_REACH = (
     "Out of reach: your input, files and sheets already exported, backups, and on PostgreSQL "
     "its log and old row versions until it overwrites them."
@@ -79,17 +78,9 @@ def erase(
             "it. To erase those too, add --same-text."
         )
     if erased.unknown:
-        raise click.ClickException(printable(_not_found(erased.unknown, request, dry_run)))
-
-
-def _not_found(unknown: list[str], request: ErasureRequest, dry_run: bool) -> str:
-    if request.where is not None:
-        return f"No review has {unknown[0][:80]!r}. Check the value, and that the column was kept."
-    shown = ", ".join(repr(each[:40]) for each in unknown[:_IDS_SHOWN])
-    message = f"{len(unknown):,} id(s) were not found, such as {shown}. Check them"
-    if request.source is None or dry_run:
-        return f"{message}; a row number also needs --job."
-    return f"{message}. Should they arrive later, they will be stored as erased."
+        raise click.ClickException(
+            printable(describe_unknown(erased.unknown, request, dry_run=dry_run))
+        )
 
 
 def _listed(path: str | None, column: str | None) -> list[str]:

@@ -8,7 +8,13 @@ from zoneinfo import ZoneInfo
 
 import click
 
-from siftwell.cli.options import device_option, model_option, read_options, threshold_option
+from siftwell.cli.options import (
+    device_option,
+    job_read_options,
+    model_option,
+    snapshot_option,
+    threshold_option,
+)
 from siftwell.cli.progress import summary
 from siftwell.cli.terminal import notify, printable
 from siftwell.files import OUTPUT_FORMATS, ReadOptions
@@ -53,7 +59,7 @@ def schedule() -> None:
     metavar="URL",
     help=f"PostgreSQL or SQLite. {_URL_VARIABLE} keeps a password off the command line.",
 )
-@click.option("--source", metavar="NAME", help="Whose scores to reuse.  [default: NAME]")
+@click.option("--source", metavar="NAME", help="The source to add to and update.  [default: NAME]")
 @click.option(
     "--export-dir", "export_folder", metavar="DIR", help="Write dated results and a manifest here."
 )
@@ -75,7 +81,8 @@ def schedule() -> None:
 )
 @model_option
 @threshold_option
-@read_options
+@snapshot_option
+@job_read_options
 def add(
     name: str,
     cron: str,

@@ -18,7 +18,7 @@ from siftwell.files.columns import (
 from siftwell.files.limits import MAX_COLUMNS
 from siftwell.files.options import ReadOptions
 from siftwell.files.parts import Joiner, Role, find_parts, stands_in_for_text
-from siftwell.records import without_nul
+from siftwell.records import keeps_type, without_nul
 
 ROW_COLUMN = "_row"
 
@@ -27,7 +27,7 @@ ROW_COLUMN = "_row"
 class ColumnChoice:
     """Chooses the columns of one file, or of one query's rows.
 
-    A reader answers with tables of the string columns that `choose` names, then `ROW_COLUMN`.
+    A reader answers with tables of the columns that `choose` names, then `ROW_COLUMN`.
     Its errors and notes leave out the file's name, which the caller puts in front.
     """
 
@@ -64,7 +64,8 @@ class ColumnChoice:
                 continue
             others = [n for at, n in enumerate(names) if at not in places and rank_of(column, n)]
             passed_over = f" (not {listing(others)})" if others and not column.given else ""
-            notes.append(f"{column.name} from {' + '.join(map(shown, places))}{passed_over}")
+            name = column.name if column.is_kept else column.name.lstrip("_")
+            notes.append(f"{name} from {' + '.join(map(shown, places))}{passed_over}")
         self.notify(", ".join(notes))
         return chosen
 
@@ -73,6 +74,10 @@ class ColumnChoice:
         joiners = (self._joiners.get(column.name) for column in self.columns)
         return next((each.column for each in joiners if each and each.needs(key)), None)
 
+    def keeps_type(self, key: str, kind: pa.DataType) -> bool:
+        """Whether a reader is to leave a column from `choose` in this type, and not spell it."""
+        return keeps_type(kind) and any(each.is_kept and each.name == key for each in self.columns)
+
     def completed(self, found: pa.Table) -> dict[str, pa.ChunkedArray]:
         """Every wanted column, without NUL, from a table of those that `choose` named."""
         present, cells = set(found.column_names), {}
@@ -80,7 +85,8 @@ class ColumnChoice:
             if name in self._joiners:
                 cells[name] = without_nul(self._joiners[name].text(found))
             elif name in present:
-                cells[name] = without_nul(found[name])
+                is_text = found[name].type == pa.string()
+                cells[name] = without_nul(found[name]) if is_text else found[name]
             else:
                 constant = pa.scalar(self._constants.get(name), pa.string())
                 cells[name] = without_nul(pa.repeat(constant, len(found)))

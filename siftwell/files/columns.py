@@ -32,6 +32,7 @@ class Column:
     preferred: tuple[str, ...] = ()
     last_resort: tuple[str, ...] = ()
     holds_words: bool = False
+    is_kept: bool = False  # so that it keeps its type, where the format has types
     is_rare: bool = False  # so that a file without it is not worth a remark
     # For a column that holds words: the others that were given, or whether to look for them.
     more_given: tuple[str, ...] = ()

@@ -5,14 +5,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from siftwell.errors import InputError
+from siftwell.files.dates import DATE_ORDERS
 
 INPUT_FORMATS = ("csv", "json", "lines")
 QUOTINGS = ("standard", "backslash", "none")
 _LONGEST_ENCODING = 50
 
 
-def _option(meaning: str, value: str | None = None, default: object = None) -> Any:
-    return field(default=default, metadata={"help": meaning, "metavar": value})
+def _option(
+    meaning: str, value: str | None = None, default: object = None, *, of_jobs: bool = False
+) -> Any:
+    """`of_jobs` is an option that means nothing to a command that makes no job."""
+    return field(default=default, metadata={"help": meaning, "metavar": value, "of_jobs": of_jobs})
 
 
 def flag_of(name: str) -> str:
@@ -35,6 +39,15 @@ class ReadOptions:
     )
     id_column: str | None = _option("The column with their ids.", "NAME")
     keep: tuple[str, ...] = _option("Other columns to carry into the results.", "A,B", ())
+    date_column: str | None = _option(
+        "The column with each review's own date.", "NAME", of_jobs=True
+    )
+    date_order: str | None = _option(
+        "How to read 03/04/26, where no other date tells.", "|".join(DATE_ORDERS), of_jobs=True
+    )
+    stars_column: str | None = _option(
+        "The column with each review's own rating, from 1 to 5.", "NAME", of_jobs=True
+    )
     sheet: str | None = _option("The sheet to read from a workbook.", "NAME")
     records: str | None = _option(
         "The path to the reviews in nested JSON, such as data.reviews or '*.reviews'.", "PATH"
@@ -63,6 +76,7 @@ class ReadOptions:
                 "character, such as ';', or the word tab"
             )
         _check_choice("--input-format", self.input_format, INPUT_FORMATS)
+        _check_choice("--date-order", self.date_order, DATE_ORDERS)
         _check_choice("--quoting", self.quoting, QUOTINGS)
         if self.header_row is not None and (self.no_header or self.header_row < 1):
             raise InputError("--header-row counts from 1, and does not go with --no-header")

@@ -31,7 +31,10 @@ def read_parquet(stream: IO[bytes], choice: ColumnChoice) -> Iterator[pa.Table]:
     sources = list(dict.fromkeys(chosen.values()))
     row = 1
     for table in _tables(stream, file.metadata, sources):
-        columns = {name: _strings(table[source]) for name, source in chosen.items()}
+        columns = {
+            key: table[name] if choice.keeps_type(key, table[name].type) else _strings(table[name])
+            for key, name in chosen.items()
+        }
         yield numbered(columns, np.arange(row, row + len(table)))
         row += len(table)
 

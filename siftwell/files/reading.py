@@ -14,11 +14,13 @@ from siftwell.files.formats import read_file
 from siftwell.files.limits import MB, TABLE_ROWS
 from siftwell.files.object_stores import is_address
 from siftwell.files.options import ReadOptions
+from siftwell.files.own_columns import with_dates_and_stars
 from siftwell.files.paths import STANDARD_STREAM, expand, is_file, partitions_of
-from siftwell.records import gathered, result_schema
+from siftwell.records import DATE_COLUMN, STARS_COLUMN, gathered, result_schema
 
 FILE_COLUMN = "_file"
-_RESERVED = {*result_schema([]).names, "text", "final_label", FILE_COLUMN, ROW_COLUMN}
+_RESERVED = {*result_schema([]).names, "text", "language", "final_label", FILE_COLUMN, ROW_COLUMN}
+_RESERVED |= {DATE_COLUMN, STARS_COLUMN}
 # Each table is stored in a transaction of its own, whose cost should be small beside its rows'.
 _LOAD_BYTES = 6 * MB
 
@@ -26,18 +28,32 @@ _LOAD_BYTES = 6 * MB
 def read_reviews(
     paths: Sequence[str], options: ReadOptions, notify: Callable[[str], None]
 ) -> Iterator[pa.Table]:
-    """Tables of `id`, `text` and `kept_names(options)`. A missing or empty id is null."""
-    for table in read_columns(paths, review_columns(options), options, notify):
-        ids = pc.if_else(pc.equal(table["id"], ""), None, table["id"])
-        yield table.drop_columns([FILE_COLUMN, ROW_COLUMN]).set_column(0, "id", ids)
+    """Tables of `id`, `text`, `kept_names(options)`, and any date and stars. No id is empty."""
+
+    def as_text() -> Iterator[pa.Table]:
+        for table in read_columns(paths, review_columns(options), options, notify):
+            ids = pc.if_else(pc.equal(table["id"], ""), None, table["id"])
+            yield table.drop_columns([FILE_COLUMN, ROW_COLUMN]).set_column(0, "id", ids)
+
+    yield from with_dates_and_stars(as_text(), options)
 
 
 def review_columns(options: ReadOptions) -> list[Column]:
     kept = [
-        Column(name, (), given=given, option="--keep")
+        Column(name, (), given=given, option="--keep", is_kept=True)
         for name, given in zip(kept_names(options), options.keep, strict=True)
     ]
-    return [id_column(options), text_column(options), *kept]
+    own = [
+        Column(name, (), given=given, option=f"-{name.replace('_', '-')}-column")
+        for name, given in date_and_stars(options).items()
+    ]
+    return [id_column(options), text_column(options), *kept, *own]
+
+
+def date_and_stars(options: ReadOptions) -> dict[str, str]:
+    """The columns that were given for the date and the stars, by what a job calls them."""
+    given = {DATE_COLUMN: options.date_column, STARS_COLUMN: options.stars_column}
+    return {name: column for name, column in given.items() if column}
 
 
 def kept_names(options: ReadOptions) -> list[str]:

@@ -19,11 +19,13 @@ import pyarrow.parquet as pq
 from xlsxwriter.exceptions import FileCreateError
 
 from siftwell.errors import InputError
+from siftwell.files.cells import cell_text
 from siftwell.files.excel.writer import write_xlsx
 from siftwell.files.object_stores import check_bucket, is_address, upload
 from siftwell.files.paths import STANDARD_STREAM
 from siftwell.records import gathered
 
+_JSON = json.JSONEncoder(ensure_ascii=False, default=cell_text)
 _ROW_GROUP_BYTES = 16_000_000
 _FORMULA_START = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
 # A plain number, and an id such as -Qx7_b, can call nothing.
@@ -108,6 +110,11 @@ def write_stream(
     _WRITERS[output_format](conformed, schema, stream)
 
 
+def as_json(value: object) -> str:
+    """Dates and times are spelled as ISO 8601 has it, and a decimal keeps every digit, as text."""
+    return _JSON.encode(value)
+
+
 def _format_of(path: str) -> str:
     if path == STANDARD_STREAM:
         return "csv"
@@ -128,9 +135,8 @@ def _write_parquet(tables: Iterable[pa.Table], schema: pa.Schema, stream: IO[byt
 
 
 def _write_jsonl(tables: Iterable[pa.Table], schema: pa.Schema, stream: IO[bytes]) -> None:
-    encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
     for table in tables:
-        stream.write("".join(f"{encode(row)}\n" for row in table.to_pylist()).encode())
+        stream.write("".join(f"{as_json(row)}\n" for row in table.to_pylist()).encode())
 
 
 def _write_csv(tables: Iterable[pa.Table], schema: pa.Schema, stream: IO[bytes]) -> None:
@@ -145,6 +151,8 @@ def _write_csv(tables: Iterable[pa.Table], schema: pa.Schema, stream: IO[bytes])
 
 def _defused(cells: pa.Array) -> pa.Array:
     """An apostrophe before whatever a spreadsheet would run."""
+    if pa.types.is_nested(cells.type):
+        return pa.array(map(cell_text, cells.to_pylist()), pa.string())
     if not (pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)):
         return cells
     formulas = pc.match_substring_regex(cells, _FORMULA_START)

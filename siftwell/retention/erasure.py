@@ -20,6 +20,7 @@ from siftwell.store.jobs.jobs import lock_job
 from siftwell.store.sources import erasure, marks
 from siftwell.store.sources.marks import EVERYWHERE, NO_SOURCE, Kind, Mark, scopes_of
 
+_IDS_SHOWN = 5
 _NO_TEXT = hash_texts(pa.array([""]))[0].as_py()
 # "Good" or "Very good!": one or two plain words, which say nothing of who wrote them.
 _STOCK_PHRASE = re.compile(r"(?=.{0,20}$)\s*[^\s\d@]*(?:\s+[^\s\d@]+)?\s*")
@@ -59,6 +60,16 @@ def erase_reviews(service: Service, request: ErasureRequest, *, dry_run: bool = 
     if len(plan.unknown) < len(request.names):
         wipe_free_space(service)
     return outcome
+
+
+def describe_unknown(unknown: list[str], request: ErasureRequest, *, dry_run: bool) -> str:
+    if request.where is not None:
+        return f"No review has {unknown[0][:80]!r}. Check the value, and that the column was kept."
+    shown = ", ".join(repr(each[:40]) for each in unknown[:_IDS_SHOWN])
+    message = f"{len(unknown):,} id(s) were not found, such as {shown}. Check them"
+    if request.source is None or dry_run:
+        return f"{message}; a row number also needs --job."
+    return f"{message}. Should they arrive later, they will be stored as erased."
 
 
 def wipe_free_space(service: Service) -> None:

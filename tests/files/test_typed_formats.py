@@ -60,7 +60,7 @@ def test_of_two_sheets_with_reviews_the_user_picks_one(read):
     assert "no sheet 'May'" in read.refusal(content, sheet="May")
 
 
-def test_parquet_values_of_any_type_become_text(read):
+def test_parquet_ids_and_texts_become_text_and_kept_columns_keep_plain_types(read):
     key = uuid.UUID(int=1)
     columns = {
         "id": [1e15, float("nan")],
@@ -72,8 +72,8 @@ def test_parquet_values_of_any_type_become_text(read):
         "big": [9007199254740993, None],
     }
     assert read(parquet(columns), "misnamed.txt", keep=list(columns)[2:]) == [
-        ("1000000000000000", "Good ", "2026-03-04", '["a"]', "x", str(key), "9007199254740993"),
-        (None, None, None, "[]", "x", None, None),
+        ("1000000000000000", "Good ", columns["day"][0], ["a"], "x", str(key), 9007199254740993),
+        (None, None, None, [], "x", None, None),
     ]
 
 

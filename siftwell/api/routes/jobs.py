@@ -21,6 +21,7 @@ from siftwell.api.uploads import UPLOAD_BODY, Upload, UploadOptions, options_for
 from siftwell.api.waiting import TheEndings
 from siftwell.errors import ConflictError, InputError, NotFoundError, SiftwellError
 from siftwell.files import read_reviews
+from siftwell.files.writing import as_json
 from siftwell.logs import about
 from siftwell.scheduler.control import cancel_job, get_job, job_status, retry_job
 from siftwell.scheduler.payload import (
@@ -35,7 +36,7 @@ from siftwell.store.access.tokens import Caller, Role
 from siftwell.store.jobs.jobs import Job, reached_by_key
 from siftwell.store.jobs.listing import JobFilter, ShownState, list_statuses
 from siftwell.store.jobs.refusals import refusal_of_key
-from siftwell.store.jobs.results import read_page, stream_results
+from siftwell.store.jobs.results import page_ends, read_page, stream_results
 from siftwell.store.jobs.status import Status
 from siftwell.store.jobs.tables import Queue
 
@@ -63,6 +64,11 @@ class ResultPage:
 @dataclass(frozen=True)
 class EndedJob(Status, ResultPage):
     """The status, and the first page of results."""
+
+
+class _ResultResponse(JSONResponse):
+    def render(self, content: object) -> bytes:
+        return as_json(content).encode()
 
 
 def _job(
@@ -167,7 +173,7 @@ def _answer(status: Status, page: ResultPage | None = None) -> Response:
     location = {"Location": f"{router.prefix}/{status.id}"}
     if page is None:
         return JSONResponse(vars(status), 202, location)
-    return JSONResponse(vars(status) | vars(page), 200, location)
+    return _ResultResponse(vars(status) | vars(page), 200, location)
 
 
 @router.post(
@@ -247,7 +253,7 @@ def results(
 ) -> Response:
     """An ended job's results in input order: a page of JSON, or all of them as a file."""
     if output_format == "json":
-        return JSONResponse(vars(_page(service, job, after, limit)))
+        return _ResultResponse(vars(_page(service, job, after, limit)))
     schema, pages = stream_results(service.database, job)
     return stream_tables(pages, schema, output_format, job.id)
 
@@ -256,9 +262,9 @@ def _page(service: Service, job: Job, after: int, limit: int) -> ResultPage:
     schema, _ = stream_results(service.database, job)
     after = min(after, job.total)
     last = min(after + limit, job.total)
+    if job.kept_columns:
+        last = service.database.fetch(page_ends, job, after + 1, last)[0]
     rows = service.database.fetch(read_page, job, schema, after + 1, last).to_pylist()
-    if len(rows) != last - after:
-        raise ConflictError(f"Job {job.id} is being retried. Ask again when it has ended.")
     return ResultPage(rows, job.total, last if last < job.total else None)
 
 

@@ -5,7 +5,7 @@ job that stored it and its position there. A later job of the same source may re
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from typing import Any
 
@@ -140,10 +140,10 @@ def rows_of_job(connection: Connection, job_number: int, first: int, last: int) 
 
 
 def read_rows(
-    connection: Connection, table: Table, columns: Sequence[ColumnElement[Any]], rows: Keys
+    connection: Connection, table: Table, columns: Iterable[ColumnElement[Any]], rows: Keys
 ) -> pa.Table:
     """Columns of those stored rows that the table has, in order, with their `place` in `rows`."""
-    parts = []
+    parts, columns = [], list(columns)
     for start in range(0, max(len(rows), 1), _SLICE_ROWS):
         keys = rows[start : start + _SLICE_ROWS]
         if len(keys) and (np.diff(keys) == 1).all():

@@ -53,8 +53,9 @@ def copies_with(
     connection: Connection, ids: Collection[str], hashes: Collection[int] = (), from_job: int = 0
 ) -> pa.Table:
     """The stored rows with one of the ids or texts. It scans: an index would slow every submit."""
-    wanted = [(reviews.c.given_id, ids), (reviews.c.text_hash, hashes)]
-    any_of = or_(false(), *(is_among(connection, *each) for each in wanted if len(each[1])))
+    any_of = is_among(connection, reviews.c.given_id, ids)
+    if hashes:
+        any_of |= is_among(connection, reviews.c.text_hash, hashes)
     return _copies(connection, any_of & (reviews.c.job_number >= from_job) if from_job else any_of)
 
 
