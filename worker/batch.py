@@ -56,9 +56,13 @@ def score_batch(service: Service, scorer_for: ScorerFor, batch_id: int) -> None:
 
     Raises DeviceError, with the batch given back, when this process can no longer score.
     """
-    job, watch = service.fetch_patiently(job_of_batch, batch_id), _Stopwatch()
-    if job is None:
-        return
+    if job := service.fetch_patiently(job_of_batch, batch_id):
+        score_batch_of(service, scorer_for, job, batch_id)
+
+
+def score_batch_of(service: Service, scorer_for: ScorerFor, job: Job, batch_id: int) -> None:
+    """As `score_batch`, for a caller that has the batch's job at hand."""
+    watch = _Stopwatch()
     with about(job=job.id, batch=batch_id):
         # The model is loaded before the claim, so that a broken worker costs the batch no attempt.
         scorer = _scorer_or_fail(service, scorer_for, job)
@@ -95,7 +99,7 @@ def score_overlapped(
                 # Loaded here, where Ctrl-C reaches it. A damaged model fails the job below.
                 with suppress(BundleError):
                     service.patiently(scorer_for, job.model)
-                scoring = partial(score_batch, service, scorer_for, batch.id)
+                scoring = partial(score_batch_of, service, scorer_for, job, batch.id)
                 in_hand[threads.submit(copy_context().run, scoring)] = batch.id
             elif in_hand:
                 for ended in wait(in_hand, return_when=FIRST_COMPLETED).done:
@@ -103,7 +107,7 @@ def score_overlapped(
                     yield ended.result()
             elif batch:
                 # It has failed before, so it runs alone: if it crashes us, no other is blamed.
-                score_batch(service, scorer_for, batch.id)
+                score_batch_of(service, scorer_for, job, batch.id)
                 yield
             else:
                 return

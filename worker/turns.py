@@ -7,7 +7,7 @@ from siftwell.service import Service
 from siftwell.store.jobs.jobs import Job, job_of_batch
 from siftwell.store.jobs.tables import Queue
 from siftwell.store.workers import batch_in_turn
-from siftwell.worker.batch import score_batch, score_overlapped
+from siftwell.worker.batch import score_batch_of, score_overlapped
 from siftwell.worker.scorers import ScorerFor
 
 # How long the turn of a job lasts on a worker that has several batches in hand.
@@ -45,4 +45,4 @@ class Turns:
                 self._service, self._scorer_for, job, self._at_once, lambda: time.monotonic() < end
             ):
                 pass
-        score_batch(self._service, self._scorer_for, batch_id)
+        score_batch_of(self._service, self._scorer_for, job, batch_id)

@@ -12,7 +12,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from siftwell.errors import UnavailableError
 from siftwell.settings import Settings
 from siftwell.store import migrations
-from siftwell.store.dialects import hold_lock, is_postgresql, make_engine
+from siftwell.store.dialects import begin_writing, hold_lock, is_postgresql, make_engine
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -27,22 +27,18 @@ class Database:
     """Safe to share between threads. Its first transaction brings the schema up to date."""
 
     def __init__(self, settings: Settings) -> None:
-        self._engine = make_engine(settings)
+        self._engine = make_engine(settings, autocommit=True)
         self._schema_is_current = False
         self._outage_seconds = settings.outage_seconds
 
     def read(self) -> AbstractContextManager[Connection]:
         self._ensure_schema()
-        return self._transaction("BEGIN")
+        return self._reading()
 
-    @contextmanager
-    def write(self) -> Iterator[Connection]:
+    def write(self) -> AbstractContextManager[Connection]:
         """Waits out a busy pool, as `read` does not: new requests are shed, and begun ones end."""
         self._ensure_schema()
-        # SQLite fails a transaction that reads and then writes, unless it locks from the start.
-        with self._transaction("BEGIN IMMEDIATE", self._outage_seconds) as connection:
-            hold_lock(connection, _WRITING, shared=True)
-            yield connection
+        return self._writing(_WRITING)
 
     def fetch(
         self, step: Step[_Arguments, _Result], *args: _Arguments.args, **kwargs: _Arguments.kwargs
@@ -64,7 +60,7 @@ class Database:
         """As `commit`, while no other transaction writes, which on SQLite is always so."""
         self._ensure_schema()
         while True:
-            with self._transaction("BEGIN IMMEDIATE", self._outage_seconds) as connection:
+            with self._writing(None) as connection:
                 if _shut_writers_out(connection):
                     return step(connection, *args, **kwargs)
             time.sleep(0.5)
@@ -74,8 +70,6 @@ class Database:
         """For statements such as VACUUM, which refuse to run inside one."""
         self._ensure_schema()
         with self._reaching(), self._connect() as connection:
-            if is_postgresql(connection):  # On SQLite, only `_transaction` ever begins one.
-                connection.execution_options(isolation_level="AUTOCOMMIT")
             yield connection
 
     def close(self) -> None:
@@ -84,18 +78,29 @@ class Database:
     def _ensure_schema(self) -> None:
         if self._schema_is_current:
             return
-        with self._transaction("BEGIN") as connection:
+        with self._reading() as connection:
             current = migrations.is_current(connection)
         if not current:
-            with self._transaction("BEGIN IMMEDIATE") as connection:
+            with self._writing(None) as connection:
                 migrations.upgrade(connection)
         self._schema_is_current = True
 
     @contextmanager
-    def _transaction(self, sqlite_begin: str, patience: float = 0) -> Iterator[Connection]:
-        with self._reaching(), self._connect(patience) as connection, connection.begin():
+    def _reading(self) -> Iterator[Connection]:
+        with self._reaching(), self._connect() as connection, connection.begin():
+            # On PostgreSQL each statement sees its own moment, in a transaction or not.
             if not is_postgresql(connection):
-                connection.exec_driver_sql(sqlite_begin)
+                connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @contextmanager
+    def _writing(self, shared_lock: str | None) -> Iterator[Connection]:
+        with (
+            self._reaching(),
+            self._connect(self._outage_seconds) as connection,
+            connection.begin(),
+        ):
+            begin_writing(connection, shared_lock)
             yield connection
 
     def _connect(self, patience: float = 0) -> Connection:

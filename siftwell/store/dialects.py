@@ -6,6 +6,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from select import POLLIN, poll
 from typing import Any, TypeVar
 
 from sqlalchemy import (
@@ -29,7 +30,7 @@ from sqlalchemy import (
     type_coerce,
 )
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, DisconnectionError
 from sqlalchemy.types import TypeEngine
 
 from siftwell.errors import InputError
@@ -56,12 +57,13 @@ _POOL_SECONDS = 5
 _OLDEST_SQLITE = (3, 35)
 
 
-def make_engine(settings: Settings) -> Engine:
+def make_engine(settings: Settings, *, autocommit: bool = False) -> Engine:
+    """With `autocommit`, the driver begins no transaction: `begin_writing` does."""
     given = settings.database_url
     url = parse_database_url(given, "SIFTWELL_DATABASE_URL") if given else _home_url(settings)
     if url.drivername == "sqlite":
         return _sqlite_engine(url)
-    return _postgresql_engine(url, settings)
+    return _postgresql_engine(url, settings, autocommit)
 
 
 def parse_database_url(text: str, called: str) -> URL:
@@ -98,11 +100,26 @@ def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.I
     return postgresql.insert(table) if is_postgresql(connection) else sqlite.insert(table)
 
 
+def begin_writing(connection: Connection, shared_lock: str | None) -> None:
+    """Begin a transaction and take a share of a named lock, in one round trip."""
+    if not is_postgresql(connection):
+        # SQLite fails a transaction that reads and then writes, unless it locks from the start.
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        return
+    # The guarded updates rely on each statement seeing what was committed before it.
+    locking = _locking(shared_lock, shared=True) if shared_lock else ""
+    connection.exec_driver_sql(f"BEGIN ISOLATION LEVEL READ COMMITTED; {locking}")
+
+
 def hold_lock(connection: Connection, name: str, *, shared: bool = False) -> None:
     """Take a named lock until the transaction ends. SQLite's only writer needs none."""
     if is_postgresql(connection):
-        function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
-        connection.exec_driver_sql(f"SELECT {function}({zlib.crc32(f'siftwell {name}'.encode())})")
+        connection.exec_driver_sql(_locking(name, shared))
+
+
+def _locking(name: str, shared: bool) -> str:
+    function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
+    return f"SELECT {function}({zlib.crc32(f'siftwell {name}'.encode())})"
 
 
 def insist_on_indexes(connection: Connection) -> None:
@@ -168,14 +185,12 @@ def _switch_to_wal(connection: sqlite3.Connection) -> None:
             time.sleep(0.01)
 
 
-def _postgresql_engine(url: URL, settings: Settings) -> Engine:
+def _postgresql_engine(url: URL, settings: Settings, autocommit: bool) -> Engine:
     engine = create_engine(
         for_psycopg(url, "siftwell"),
-        # The guarded updates rely on each statement seeing what was committed before it.
-        isolation_level="READ COMMITTED",
+        isolation_level="AUTOCOMMIT" if autocommit else "READ COMMITTED",
         # A plan prepared while the tables were small would be kept as a large job fills them.
         connect_args={"prepare_threshold": None},
-        pool_pre_ping=True,
         pool_timeout=_POOL_SECONDS,
         hide_parameters=True,
     )
@@ -190,6 +205,13 @@ def _postgresql_engine(url: URL, settings: Settings) -> Engine:
         # Look-ups by key get cost estimates so high that compiling them outlasts running them.
         connection.execute("SET jit = off")
         connection.commit()
+
+    @event.listens_for(engine, "checkout")
+    def replace_if_closed(connection: Any, _record: Any, _proxy: Any) -> None:
+        """An idle connection has something to read only once it has ended. No ping is needed."""
+        (watch := poll()).register(connection.fileno(), POLLIN)
+        if watch.poll(0):
+            raise DisconnectionError
 
     @event.listens_for(engine, "do_execute")
     def ask_for_binary(cursor: Any, _statement: str, _parameters: Any, context: Any) -> None:

@@ -83,8 +83,13 @@ def reopen_failed_batches(connection: Connection, job_number: int) -> list[int]:
 
 
 def add_counts(connection: Connection, batch_id: int, **counts: int) -> None:
-    sums = {name: batches.c[name] + count for name, count in counts.items()}
-    connection.execute(update(batches).where(batches.c.id == batch_id).values(sums))
+    connection.execute(
+        update(batches).where(batches.c.id == batch_id).values(with_counts(**counts))
+    )
+
+
+def with_counts(**counts: int) -> dict[str, Any]:
+    return {name: batches.c[name] + count for name, count in counts.items()}
 
 
 def waiting() -> dict[str, Any]:

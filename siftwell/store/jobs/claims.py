@@ -7,14 +7,15 @@ waiting --claim--> running --finish--> closed
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import pyarrow as pa
-from sqlalchemy import ColumnElement, Connection, select, update
+from sqlalchemy import ColumnElement, Connection, Executable, bindparam, select, update
 
 from siftwell.records import RowError
 from siftwell.store.clock import now
-from siftwell.store.jobs.batches import add_batches, add_counts, close_with_error, closed, waiting
+from siftwell.store.jobs.batches import add_batches, close_with_error, closed, waiting, with_counts
 from siftwell.store.jobs.input_rows import add_rows
 from siftwell.store.jobs.jobs import BATCH_IS_OPEN
 from siftwell.store.jobs.scores import count_outcomes
@@ -47,18 +48,23 @@ _IS_RUNNING = batches.c.state == BatchState.RUNNING
 
 def claim_batch(connection: Connection, batch_id: int, lease_seconds: float) -> Claim | None:
     """The strike is counted now, because a worker that crashes cannot count it later."""
-    claiming = (
+    row = connection.execute(_claiming(lease_seconds), {"batch": batch_id}).first()
+    return Claim(*row) if row else None
+
+
+@cache
+def _claiming(lease_seconds: float) -> Executable:
+    return (
         update(batches)
-        .where(batches.c.id == batch_id, batches.c.state == BatchState.WAITING)
+        .where(batches.c.id == bindparam("batch"), batches.c.state == BatchState.WAITING)
         .values(
             state=BatchState.RUNNING,
             attempt=batches.c.attempt + 1,
             strikes=batches.c.strikes + 1,
             lease_until=now(lease_seconds),
         )
+        .returning(*_CLAIM_COLUMNS)
     )
-    row = connection.execute(claiming.returning(*_CLAIM_COLUMNS)).first()
-    return Claim(*row) if row else None
 
 
 def renew_lease(connection: Connection, claim: Claim, lease_seconds: float) -> None:
@@ -70,9 +76,8 @@ def finish_batch(connection: Connection, claim: Claim, rows: pa.Table, audit_sha
 
     The guard comes first, as the lock.
     """
-    if not _change(connection, claim, closed()):
+    if not _change(connection, claim, closed() | with_counts(**count_outcomes(rows))):
         return False
-    add_counts(connection, claim.batch_id, **count_outcomes(rows))
     add_rows(connection, scores, claim.job_number, rows)
     queue_reviews(
         connection, claim.job_number, claim.first_position, claim.last_position, audit_share

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import Connection, bindparam, func, insert, select, true
 
 from siftwell.records import RowError
 from siftwell.store.clock import now
@@ -17,6 +17,22 @@ from siftwell.store.jobs.tables import batches, job_references, reviews, scores
 from siftwell.store.review.intake import queue_reviews
 from siftwell.store.sources import reuse
 from siftwell.store.sources.marks import find_marked, scopes_of, without_erased
+
+_OWN = (
+    select(
+        func.count().filter(scores.c.error.is_(None)),
+        func.count().filter(scores.c.needs_review),
+        func.count(scores.c.error),
+    )
+    .where(scores.c.job_number == bindparam("job"))
+    .subquery()
+)
+_REFERRED = (
+    select(*(func.coalesce(func.sum(job_references.c[name]), 0) for name in reuse.COUNTS))
+    .where(job_references.c.job_number == bindparam("job"))
+    .subquery()
+)
+_SETTLED = select(_OWN, _REFERRED).join_from(_OWN, _REFERRED, true())
 
 
 def useful_writers(connection: Connection) -> int:
@@ -45,15 +61,8 @@ def load_reviews(connection: Connection, job: Job, rows: pa.Table) -> NDArray[np
 
 def count_settled(connection: Connection, job_number: int, total: int, audit_share: float) -> None:
     """On acceptance, put the outcomes so far in one closed batch, and queue the copied flags."""
-    own = select(
-        func.count().filter(scores.c.error.is_(None)),
-        func.count().filter(scores.c.needs_review),
-        func.count(scores.c.error),
-    ).where(scores.c.job_number == job_number)
-    referred = select(
-        *(func.coalesce(func.sum(job_references.c[name]), 0) for name in reuse.COUNTS)
-    ).where(job_references.c.job_number == job_number)
-    copied, repeated = (connection.execute(query).one() for query in (own, referred))
+    counts = connection.execute(_SETTLED, {"job": job_number}).one()
+    copied, repeated = counts[:3], counts[3:]
     reused, flagged, errors = (int(a + b) for a, b in zip(copied, repeated, strict=True))
     if reused or errors:
         whole_job = {"job_number": job_number, "first_position": 1, "last_position": total}

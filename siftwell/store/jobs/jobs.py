@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 import pyarrow as pa
-from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, insert, select, update
 
 from siftwell.errors import ConflictError, NotFoundError
 from siftwell.store.access.reach import EVERYWHERE, Reach
@@ -58,6 +58,25 @@ class Job:
 
 
 _JOB_COLUMNS = [jobs.c[field.name] for field in fields(Job)]
+_HAS_WORK = exists().where(batches.c.job_number == jobs.c.number, BATCH_IS_OPEN)
+
+# Every job runs these, and they take longer to build than to run. An insert or update also sets
+# each column that is named among its parameters.
+_IS_THE_JOB = jobs.c.number == bindparam("job")
+_CREATING = (
+    insert(jobs)
+    .values(kept_columns=[], state=JobState.LOADING, created_at=now(), loaded_at=now())
+    .returning(*_JOB_COLUMNS)
+)
+_LOADING = update(jobs).where(_IS_THE_JOB, jobs.c.state == JobState.LOADING).values(loaded_at=now())
+_JOB_OF_BATCH = (
+    select(*_JOB_COLUMNS)
+    .join(batches)
+    .where(batches.c.id == bindparam("batch"), batches.c.state == BatchState.WAITING)
+)
+_LOCKING = select(*_JOB_COLUMNS).where(_IS_THE_JOB).with_for_update(key_share=True)
+_WORK_LEFT = select(_HAS_WORK).select_from(jobs).where(_IS_THE_JOB)
+_ENDING = update(jobs).where(_IS_THE_JOB).values(ended_at=now()).returning(jobs)
 
 
 def find_job(connection: Connection, name: str, reach: Reach = EVERYWHERE) -> Job:
@@ -95,10 +114,8 @@ def reached_by_key(connection: Connection, key: str, reach: Reach) -> Job | None
 
 def job_of_batch(connection: Connection, batch_id: int) -> Job | None:
     """None unless the batch is waiting: its message was stale, or a double."""
-    owner = select(batches.c.job_number).where(
-        batches.c.id == batch_id, batches.c.state == BatchState.WAITING
-    )
-    return _job_where(connection, jobs.c.number == owner.scalar_subquery())
+    row = connection.execute(_JOB_OF_BATCH, {"batch": batch_id}).first()
+    return Job(*row) if row else None
 
 
 def jobs_where(
@@ -113,8 +130,7 @@ def jobs_where(
 
 def lock_job(connection: Connection, number: int) -> Job:
     """FOR NO KEY UPDATE, since a plain FOR UPDATE would wait for every insert that refers to it."""
-    query = select(*_JOB_COLUMNS).where(jobs.c.number == number).with_for_update(key_share=True)
-    return Job(*connection.execute(query).one())
+    return Job(*connection.execute(_LOCKING, {"job": number}).one())
 
 
 def create_job(
@@ -126,24 +142,20 @@ def create_job(
     is_snapshot: bool,
     owner: str | None,
 ) -> Job:
-    statement = insert(jobs).values(
-        id=f"job_{secrets.token_hex(8)}",
-        model=model,
-        threshold=threshold,
-        source=source,
-        is_snapshot=is_snapshot,
-        kept_columns=[],
-        owner=owner,
-        state=JobState.LOADING,
-        created_at=now(),
-        loaded_at=now(),
-    )
-    return Job(*connection.execute(statement.returning(*_JOB_COLUMNS)).one())
+    values = {
+        "id": f"job_{secrets.token_hex(8)}",
+        "model": model,
+        "threshold": threshold,
+        "source": source,
+        "is_snapshot": is_snapshot,
+        "owner": owner,
+    }
+    return Job(*connection.execute(_CREATING, values).one())
 
 
 def continue_loading(connection: Connection, job: Job, **values: Any) -> None:
     """Show that the submit is alive. Fails if the job was cancelled or given up meanwhile."""
-    if not _move(connection, job.number, JobState.LOADING, loaded_at=now(), **values):
+    if not connection.execute(_LOADING, {"job": job.number, **values}).rowcount:
         raise ConflictError(
             f"Job {job.id} was cancelled, or stalled, while it was being read. Submit it again."
         )
@@ -192,14 +204,14 @@ def stalled_loads(connection: Connection, seconds: float) -> Sequence[int]:
 
 def complete_jobs(connection: Connection) -> Sequence[int]:
     """Open jobs with nothing left to do: whoever closed the last batch died before saying so."""
-    query = select(jobs.c.number).where(jobs.c.state == JobState.OPEN, ~_has_work(jobs.c.number))
+    query = select(jobs.c.number).where(jobs.c.state == JobState.OPEN, ~_HAS_WORK)
     return connection.scalars(query).all()
 
 
 def end_if_complete(connection: Connection, number: int) -> None:
     """Call this after a batch's commit: inside it, two last batches each see the other open."""
     is_open = lock_job(connection, number).state == JobState.OPEN
-    if is_open and not connection.scalar(select(_has_work(number))):
+    if is_open and not connection.scalar(_WORK_LEFT, {"job": number}):
         end_job(connection, number, JobState.DONE)
 
 
@@ -209,8 +221,7 @@ def end_job(
     """Every job ends here, under `lock_job`. Its source and its webhook change with it."""
     from siftwell.store.jobs.status import read_status
 
-    ending = update(jobs).values(state=state, failure=failure, ended_at=now())
-    job = connection.execute(ending.where(jobs.c.number == number).returning(jobs)).one()
+    job = connection.execute(_ENDING, {"job": number, "state": state, "failure": failure}).one()
     if job.source is not None and job.total:
         update_source(connection, job)
     if subscribers(connection, event := Event(f"job.{state}")):
@@ -219,22 +230,14 @@ def end_job(
 
 
 def reopen_job(connection: Connection, job: Job) -> None:
-    _move(connection, job.number, job.state, state=JobState.OPEN, failure=None, ended_at=None)
-
-
-def _move(connection: Connection, number: int, expected: str, **values: Any) -> bool:
-    guarded = update(jobs).where(jobs.c.number == number, jobs.c.state == expected)
-    return connection.execute(guarded.values(values)).rowcount == 1
+    reopening = update(jobs).values(state=JobState.OPEN, failure=None, ended_at=None)
+    connection.execute(reopening.where(jobs.c.number == job.number, jobs.c.state == job.state))
 
 
 def _delete_rows(connection: Connection, number: int) -> None:
     # Reused and erased rows get their outcome while the job loads.
     for table in (reviews, scores, job_references):
         connection.execute(delete(table).where(table.c.job_number == number))
-
-
-def _has_work(number: int | ColumnElement[int]) -> ColumnElement[bool]:
-    return exists().where(batches.c.job_number == number, BATCH_IS_OPEN)
 
 
 def _job_where(connection: Connection, condition: ColumnElement[bool]) -> Job | None:

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, func, select, true
+from sqlalchemy import Connection, Insert, func, select, true
 
 from siftwell.store.clock import now
-from siftwell.store.dialects import upsert
+from siftwell.store.dialects import built_once, upsert
 from siftwell.store.jobs.jobs import BATCH_IS_OPEN
 from siftwell.store.jobs.tables import STAGES, BatchState, batch_timings, batches, jobs
 
@@ -56,8 +56,14 @@ def backlogs(connection: Connection) -> dict[str, Backlog]:
 def record_timing(connection: Connection, batch_id: int, seconds: Mapping[str, float]) -> None:
     """A batch that `retry` reopened keeps the times of its latest run."""
     values = {f"{stage}_seconds": seconds[stage] for stage in STAGES}
-    statement = upsert(connection, batch_timings).values(batch_id=batch_id, **values)
-    connection.execute(statement.on_conflict_do_update(index_elements=["batch_id"], set_=values))
+    connection.execute(_timing(connection), {"batch_id": batch_id, **values})
+
+
+@built_once
+def _timing(connection: Connection) -> Insert:
+    adding = upsert(connection, batch_timings)
+    times = {name: adding.excluded[name] for name in (f"{stage}_seconds" for stage in STAGES)}
+    return adding.on_conflict_do_update(index_elements=["batch_id"], set_=times)
 
 
 def stage_seconds(connection: Connection, within_seconds: float) -> dict[str, float]:

@@ -2,12 +2,20 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from siftwell.store.jobs.jobs import Job
 from siftwell.store.jobs.tables import JobState, batches, jobs
 
 _SUMMED = ("scored", "errors", "flagged", "reused")
+# One statement, so that the state and the counts are of the same moment.
+_STATUS = (
+    select(jobs, func.max(batches.c.attempt).label("attempts"))
+    .add_columns(*(func.coalesce(func.sum(batches.c[name]), 0).label(name) for name in _SUMMED))
+    .outerjoin(batches)
+    .where(jobs.c.number == bindparam("number"))
+    .group_by(jobs.c.number)
+)
 
 
 @dataclass(frozen=True)
@@ -35,14 +43,7 @@ class Status:
 
 
 def read_status(connection: Connection, job: Job) -> Status:
-    # One statement, so that the state and the counts are of the same moment.
-    sums = [func.coalesce(func.sum(batches.c[name]), 0).label(name) for name in _SUMMED]
-    row = connection.execute(
-        select(jobs, func.max(batches.c.attempt).label("attempts"), *sums)
-        .outerjoin(batches)
-        .where(jobs.c.number == job.number)
-        .group_by(jobs.c.number)
-    ).one()
+    row = connection.execute(_STATUS, {"number": job.number}).one()
     state = row.state
     if state in (JobState.LOADING, JobState.OPEN):
         state = "running" if row.attempts else "queued"
