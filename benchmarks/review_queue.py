@@ -14,8 +14,9 @@ from benchmarks.rigs import throwaway_service
 from benchmarks.timing import seconds_of
 from siftwell.api.pages.overview import render_overview
 from siftwell.insight.drift.watch import watch_drift
-from siftwell.review.desk import give_verdict, take_items
+from siftwell.review.desk import Desk, take_items
 from siftwell.review.status import queue_status
+from siftwell.review.verdicts import Reply, give_verdict
 from siftwell.store.review.intake import queue_reviews
 from siftwell.store.review.selection import Selection
 from tests.support.rig import Rig
@@ -50,7 +51,7 @@ JUDGE = """
 INSERT INTO verdicts (item, verdict, reviewer, judged_at)
 SELECT item, CASE WHEN random() < 0.05 THEN 'negative' ELSE 'positive' END, 'benchmark', now()
 FROM review_items WHERE item % 50 = 0;
-UPDATE review_items SET verdict_id = verdicts.id FROM verdicts
+UPDATE review_items SET verdict_id = verdicts.id, closed_as = 'judged' FROM verdicts
 WHERE verdicts.item = review_items.item
 """
 
@@ -71,12 +72,12 @@ def fill(rig: Rig, scores: int) -> None:
 
 def next_item_seconds(rig: Rig, selection: Selection, rounds: int = 50) -> list[float]:
     """A verdict and the taking of one more item, as a key on the review page causes."""
-    desk, database = repr(selection), rig.database
-    held = take_items(database, desk, 3, selection)
+    desk, database = Desk(repr(selection), "benchmark", selection), rig.database
+    held = take_items(database, desk)
 
     def answer_and_take() -> None:
-        give_verdict(database, held[0].item_id, "positive", "benchmark")
-        held[:] = take_items(database, desk, 3, selection)
+        give_verdict(rig.service, Reply(held[0].item_id, "positive"), desk.reviewer)
+        held[:] = take_items(database, desk)
 
     return [seconds_of(answer_and_take) for _ in range(rounds)]
 

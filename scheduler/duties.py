@@ -8,6 +8,7 @@ from enum import Flag, auto
 from functools import partial
 
 from siftwell.insight.drift.watch import watch_drift
+from siftwell.review.status import expire_items
 from siftwell.scheduler.intake import take_requests
 from siftwell.scheduler.repeating import repeating
 from siftwell.scheduler.rescue import rescue
@@ -43,6 +44,7 @@ def duties(service: Service) -> list[Duty]:
         Duty(partial(_ask_for_highlights, service), settings.rescue_seconds, Process.LAUNCHER),
         Duty(partial(report_scheduler, service), settings.renewal_seconds, Process.SCHEDULER),
         Duty(partial(deliver_webhooks, service), 1, Process.ANY),
+        Duty(partial(expire_items, service), min(300, settings.queue_days * 86_400), Process.ANY),
         Duty(partial(watch_drift, service.database), 60, Process.ANY),
     ]
 

@@ -25,6 +25,8 @@ class Settings:
     log_format: str = "text"
 
     audit_share: Share = field(default=Share(0.01))
+    overlap_share: Share = field(default=Share(0))
+    queue_days: float = 30
     max_request_bytes: int = 2_000_000_000
     max_request_rows: int = 10_000_000
 

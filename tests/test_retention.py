@@ -4,8 +4,8 @@ from contextlib import closing
 
 from sqlalchemy import inspect
 
-from siftwell.review.desk import give_verdict, take_items
 from siftwell.scheduler.control import cancel_job, retry_job
+from tests.support.review_queue import Queue
 from tests.support.rig import review_table, reviews
 from tests.support.servers import wait_until
 from tests.support.stand_ins.scorer import HOLD
@@ -36,8 +36,9 @@ def files_hold(rig):
 
 
 def judge_all(rig):
-    for item in take_items(rig.database, "desk", 10):
-        give_verdict(rig.database, item.item_id, "positive", "ann", note=f"on {item.text}")
+    queue = Queue(rig)
+    for item in queue.take("ann", 10):
+        queue.give(item, "positive", "ann", note=f"on {item.text}")
 
 
 def age_jobs(rig):

@@ -15,27 +15,19 @@ from siftwell.cli.progress import counted
 from siftwell.cli.terminal import notify, printable
 from siftwell.files import ReadOptions, check_output, write_results
 from siftwell.files.paths import expand
+from siftwell.review.agreement import Agreement, AuditRate
 from siftwell.review.sheets.export import SHEET_FORMATS, export_queue
 from siftwell.review.sheets.handout import DUE_DAYS
 from siftwell.review.sheets.importing import ImportReport, import_verdicts
-from siftwell.review.status import AuditRate, QueueStatus, queue_status
+from siftwell.review.status import QueueStatus, dismiss_items, expire_items, queue_status
 from siftwell.review.verdicts import LABELLED, labelled_reviews
 from siftwell.service import Service
 from siftwell.store.review.counts import count_items
-from siftwell.store.review.selection import REASONS, Selection
+from siftwell.store.review.selection import FILTERS, Selection, read_selection
 from siftwell.worker.highlights import highlight_some
 from siftwell.worker.scorers import scorer_cache
 
 _MOST_PROBLEMS_LISTED = 100
-
-_DATE = click.DateTime(["%Y-%m-%d"])
-_FILTERS = (
-    click.option("--source", metavar="NAME", help="Only reviews from this source."),
-    click.option("--job", metavar="JOB", help="Only reviews of this job, by id or key."),
-    click.option("--reason", type=click.Choice(REASONS), help="Only those queued for this reason."),
-    click.option("--since", type=_DATE, metavar="DATE", help="Queued on or after this day (UTC)."),
-    click.option("--until", type=_DATE, metavar="DATE", help="Queued on or before this day."),
-)
 
 
 def _filters(command: Callable[..., None]) -> Callable[..., None]:
@@ -43,12 +35,15 @@ def _filters(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_selection(**values: Any) -> None:
-        named = {name: values.pop(name, None) for name in ("source", "job", "reason", "limit")}
-        days = {name: (day := values.pop(name)) and day.date() for name in ("since", "until")}
-        command(selection=Selection(**named, **days), **values)
+        written = {each.name: values.pop(each.name) for each in FILTERS}
+        command(selection=read_selection(written, limit=values.pop("limit", None)), **values)
 
-    for option in reversed(_FILTERS):
-        option(with_selection)
+    for each in reversed(FILTERS):
+        shown: dict[str, Any] = (
+            {"type": click.Choice(each.choices)} if each.choices else {"metavar": each.metavar}
+        )
+        flag = f"--{each.name.replace('_', '-')}"
+        click.option(flag, multiple=True, help=each.help, **shown)(with_selection)
     return with_selection
 
 
@@ -78,10 +73,12 @@ def review() -> None:
     show_default=True,
     help="Items that are not returned by then are open again.",
 )
+@click.option("--reviewer", metavar="NAME", help="Leave out the items that NAME has answered.")
 @_filters
 def export_sheet(output: str, selection: Selection, **how: Any) -> None:
-    """Hand out the open items, most doubtful first."""
+    """Hand out the open items, those whose verdict is worth most first."""
     with Service() as service:
+        expire_items(service)
         rows = export_queue(service.database, output, selection, notify=notify, **how)
         left = service.database.fetch(count_items, selection)
     earlier = left.exported - rows
@@ -99,14 +96,14 @@ def export_sheet(output: str, selection: Selection, **how: Any) -> None:
 def import_sheets(
     paths: tuple[str, ...], sheet: str | None, encoding: str | None, as_json: bool, **how: Any
 ) -> None:
-    """Store the verdicts in returned sheets or Label Studio exports.
+    """Store the verdicts in returned sheets, Label Studio exports or `review verdicts` files.
 
     Rows that cannot be used are listed, and the others are kept.
     """
     options, is_useless = ReadOptions(sheet=sheet, encoding=encoding), False
     with Service() as service:
         for path in expand(paths, notify):
-            report = import_verdicts(service.database, path, _user_name(), options, **how)
+            report = import_verdicts(service, path, _user_name(), options, **how)
             if as_json:
                 click.echo(json.dumps({"file": path, **asdict(report)}))
             else:
@@ -121,10 +118,21 @@ def import_sheets(
 @click.option("--json", "as_json", is_flag=True, help="Print an object.")
 @_filters
 def status(as_json: bool, selection: Selection) -> None:
-    """Count the open, exported and reviewed items, and show what the audits found."""
+    """Count the items, and show what the audits found and how far people and stars agree."""
     with Service() as service:
-        found = queue_status(service.database, selection)
+        expire_items(service)
+        found = queue_status(service.database, selection, with_stars=True)
     click.echo(json.dumps(asdict(found), indent=2) if as_json else _describe(found))
+
+
+@review.command()
+@click.option("--undo", is_flag=True, help="Put back what was dismissed or has expired.")
+@_filters
+def dismiss(undo: bool, selection: Selection) -> None:
+    """Take waiting items out of the queue with no verdict. Their scores keep the flag."""
+    with Service() as service:
+        items = dismiss_items(service.database, selection, undo=undo)
+    click.echo(f"{'Put back' if undo else 'Dismissed'} {items:,} item(s).")
 
 
 @review.command()
@@ -162,21 +170,49 @@ def _show_import(path: str, report: ImportReport, dry_run: bool) -> None:
 
 
 def _describe(found: QueueStatus) -> str:
-    lines = [f"{found.open:,} open, {found.exported:,} exported, {found.reviewed:,} reviewed"]
+    left = {"dismissed": found.dismissed, "expired": found.expired}
+    lines = [
+        f"{found.open:,} open, {found.exported:,} exported, {found.reviewed:,} reviewed"
+        + "".join(f", {count:,} {state}" for state, count in left.items() if count)
+    ]
+    if found.second_opinions:
+        lines.append(f"{found.second_opinions:,} of the reviewed wait for another reviewer.")
     if found.oldest_waiting:
         lines.append(f"The oldest has waited since {found.oldest_waiting[:10]}.")
     lines += map(_describe_audit, found.audits)
     if not found.audits:
         lines.append("No audit has a verdict yet, so the error rate of accepted rows is unknown.")
-    return "\n".join(lines)
+    lines += _describe_agreement(found.agreement)
+    lines += (
+        f"Source {each.source}: the label agrees with the stars in {each.agreement:.1%} of "
+        f"{each.rated:,} reviews, and is their opposite in {each.opposite / each.rated:.1%}."
+        for each in found.stars
+    )
+    return "\n".join(map(printable, lines))
 
 
 def _describe_audit(audit: AuditRate) -> str:
+    weighted = f", weighted by their {audit.rows:,} copies" if audit.is_weighted else ""
     return (
-        f"Error rate of the rows that model {audit.model[:12]} accepted: {audit.error_rate:.1%} "
-        f"(95% interval {audit.low:.1%} to {audit.high:.1%}; "
-        f"{audit.wrong:,} wrong in {audit.judged:,} audits)"
+        f"Error rate of the rows that model {audit.name} accepted: {audit.error_rate:.1%} "
+        f"(95% interval {audit.low:.1%} to {audit.high:.1%}), opposite labels "
+        f"{audit.opposite_rate:.1%}. {audit.opposite:,} opposite and {audit.near_misses:,} near "
+        f"miss(es) in {audit.judged:,} audit(s){weighted}."
     )
+
+
+def _describe_agreement(agreement: Agreement) -> list[str]:
+    lines = [
+        f"Agreement on {each.question} (Krippendorff's alpha): {each.alpha:.2f}, over "
+        f"{each.items:,} item(s) with several reviewers."
+        for each in agreement.questions
+    ]
+    for each in agreement.reviewers:
+        shared = (
+            f", {each.agreement:.0%} agreement on {each.shared:,} shared" if each.shared else ""
+        )
+        lines.append(f"Reviewer {each.name}: {each.answers:,} answer(s){shared}")
+    return lines
 
 
 @click.command()

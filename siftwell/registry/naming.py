@@ -16,12 +16,16 @@ class Titles(dict[str, str]):
         return model
 
 
-def model_titles(database: Database | None) -> Titles:
-    """With no database, only the shipped models have names."""
+def model_names(database: Database | None) -> dict[str, str]:
+    """By hash. With no database, only the shipped models have names."""
     names = {find_bundle(name).hash: name for name in (*shipped_names(), DEFAULT)}
     if database:
         names |= {each.hash: each.name for each in database.fetch(registered_models)}
-    return Titles({model: f"{name} ({model})" for model, name in names.items()})
+    return names
+
+
+def model_titles(database: Database | None) -> Titles:
+    return Titles({model: f"{name} ({model})" for model, name in model_names(database).items()})
 
 
 def title_of(model: str, asked_for: str | None) -> str:

@@ -1,1 +1,1 @@
-"""The human loop: the review queue out to people, their verdicts back in, and drift."""
+"""The human loop: items out to desks and sheets, verdicts back in, and how far they agree."""

@@ -3,118 +3,118 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
-from siftwell.errors import ConflictError, NotFoundError
-from siftwell.review.items import item_id_of, item_with_id, read_note, read_verdict, unknown_item
+from siftwell.errors import ConflictError
+from siftwell.review.items import (
+    Facts,
+    Remark,
+    facts_of,
+    item_id_of,
+    read_note,
+    remarks_on,
+    subjects_to_judge,
+)
+from siftwell.review.majority import person, recount
+from siftwell.review.questions import Question, read_questions
+from siftwell.review.verdicts import Reply, lock_item, review_of
+from siftwell.service import Service
 from siftwell.store.database import Database
 from siftwell.store.review import holds
-from siftwell.store.review.selection import EVERYTHING, Selection, verdict_choices
-from siftwell.store.review.tables import AUDIT, review_holds
-from siftwell.store.review.verdicts import (
-    Verdict,
-    add_verdicts,
-    histories,
-    lock_items,
-    withdraw_latest,
-)
+from siftwell.store.review.notes import save_skip_note
+from siftwell.store.review.selection import EVERYTHING, Selection
+from siftwell.store.review.tables import AUDIT
+from siftwell.store.review.verdicts import histories, withdraw
 
 DESK_SECONDS = 15 * 60
 
 
 @dataclass(frozen=True)
+class Desk:
+    name: str
+    reviewer: str
+    selection: Selection = EVERYTHING
+
+
+@dataclass(frozen=True)
 class Item:
-    """An audit has no label, confidence, reason or highlights."""
+    """An audit has no label, confidence, reason, aspects or highlights."""
 
     item_id: str
     text: str
-    verdicts: tuple[str, ...]
+    review: Facts
+    question: Question
     label: str | None
     confidence: float | None
     review_reason: str | None
+    aspects: dict[str, str]
     highlights: Sequence[tuple[int, int, float]]  # Start and end in code points, and weight.
+    notes: list[Remark]
 
 
-def take_items(
-    database: Database, desk: str, count: int = 3, selection: Selection = EVERYTHING
-) -> list[Item]:
+def take_items(database: Database, desk: Desk, count: int = 3) -> list[Item]:
     """All that the desk holds, topped up to `count`, in queue order."""
     with database.write() as connection:
-        hold_id = holds.occupy_desk(connection, desk, DESK_SECONDS)
+        hold_id = holds.occupy_desk(connection, desk.name, DESK_SECONDS)
         holds.release_overdue(connection)
         if (wanted := count - len(holds.held_items(connection, hold_id))) > 0:
-            holds.take_for_desk(connection, hold_id, selection, wanted)
-        return _items_on(connection, hold_id)
+            holds.take_for_desk(connection, hold_id, desk.selection, wanted, desk.reviewer)
+        return _items_on(connection, hold_id, desk.selection)
 
 
-def give_verdict(
-    database: Database, item_id: str, verdict: str, reviewer: str, note: str | None = None
-) -> None:
-    """A reviewer may repeat or correct their own verdict, but not replace someone else's."""
+def skip_item(database: Database, desk: Desk, reply: Reply) -> None:
+    """Leave it to others, with any note. This desk is not offered it again."""
     with database.write() as connection:
-        item, model, latest = _lock(connection, item_id)
-        verdict, note = read_verdict(verdict, verdict_choices(connection)[model]), read_note(note)
-        if latest and latest.reviewer != reviewer:
-            raise ConflictError(f"{latest.reviewer} has judged this review. Go on to the next.")
-        if not latest or (latest.verdict, latest.note) != (verdict, note):
-            add_verdicts(connection, [Verdict(item, verdict, note, reviewer)])
+        hold_id = holds.occupy_desk(connection, desk.name, DESK_SECONDS)
+        item, _ = lock_item(connection, reply.item_id, desk.selection.reach)
+        holds.add_skip(connection, hold_id, item)
+        review = review_of(connection, item, reply, desk.selection.reach)
+        save_skip_note(connection, item, desk.reviewer, read_note(reply.note), *review)
 
 
-def skip_item(database: Database, desk: str, item_id: str) -> None:
-    """Leave it to others: this desk is not offered it again."""
-    with database.write() as connection:
-        hold_id = holds.occupy_desk(connection, desk, DESK_SECONDS)
-        holds.add_skip(connection, hold_id, _lock(connection, item_id)[0])
-
-
-def undo(database: Database, desk: str, item_id: str, reviewer: str) -> Item:
+def undo(service: Service, desk: Desk, item_id: str, *, of_verdict: bool = True) -> None:
     """Take back the reviewer's verdict or the desk's skip, and put the item on the desk again."""
-    with database.write() as connection:
-        hold_id = holds.occupy_desk(connection, desk, DESK_SECONDS)
-        item, _, latest = _lock(connection, item_id)
-        while latest and latest.reviewer == reviewer and not latest.imported_by:
-            withdraw_latest(connection, item)
-            latest = _latest_verdict(connection, item)
-        holds.take_back(connection, hold_id, item)
-        for held in _items_on(connection, hold_id):
-            if held.item_id == item_id_of(item):
-                return held
+    with service.database.write() as connection:
+        hold_id = holds.occupy_desk(connection, desk.name, DESK_SECONDS)
+        item, _ = lock_item(connection, item_id, desk.selection.reach)
+        own = [
+            each.id
+            for each in histories(connection, [item]).get(item, [])
+            if person(each.reviewer) == person(desk.reviewer) and not each.imported_by
+        ]
+        if own and of_verdict:
+            withdraw(connection, own)
+            recount(connection, [item], service.settings.overlap_share)
+        is_back = holds.take_back(connection, hold_id, item)
+    if not (is_back or (own and of_verdict)):
         raise ConflictError("Someone else has taken or judged this review. Go on to the next.")
 
 
 def leave_desks(database: Database, prefix: str) -> None:
     """Give back all that the desks hold whose names start so."""
-    with database.write() as connection:
-        desks = select(review_holds.c.id).where(review_holds.c.desk.startswith(prefix))
-        for hold_id in connection.scalars(desks).all():
-            holds.release_hold(connection, hold_id)
+    database.commit(holds.release_desks, prefix)
 
 
-def _lock(connection: Connection, item_id: str) -> tuple[int, str, Verdict | None]:
-    """The item's key, its model, and the verdict that counts."""
-    item = item_with_id(item_id)
-    if item is None or not (models := lock_items(connection, [item])):
-        raise NotFoundError(unknown_item(item_id))
-    return item, models[item], _latest_verdict(connection, item)
-
-
-def _latest_verdict(connection: Connection, item: int) -> Verdict | None:
-    history = histories(connection, [item]).get(item)
-    return history[-1] if history else None
-
-
-def _items_on(connection: Connection, hold_id: int) -> list[Item]:
-    rows = holds.held_items(connection, hold_id)
-    choices = verdict_choices(connection)
+def _items_on(connection: Connection, hold_id: int, selection: Selection) -> list[Item]:
+    rows = {row.item: row for row in holds.held_items(connection, hold_id)}
+    subjects = subjects_to_judge(connection, rows, selection)
+    for item in rows.keys() - subjects.keys():  # Its review here was edited, but a twin's was not.
+        holds.add_skip(connection, hold_id, item)
+    questions = read_questions(connection)
+    notes = remarks_on(connection, subjects.values(), selection)
     return [
         Item(
-            item_id_of(row.item),
-            row.text,
-            tuple(choices[row.model]),
+            item_id_of(item),
+            subject.text,
+            facts_of(subject),
+            questions[row.model],
             row.label,
             row.confidence,
             None if row.reason == AUDIT else row.reason,
+            subject.aspects,
             [tuple(span) for span in row.highlights or ()],
+            notes.get(item, []),
         )
-        for row in rows
+        for item, row in rows.items()
+        if (subject := subjects.get(item))
     ]

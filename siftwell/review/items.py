@@ -1,19 +1,42 @@
-"""What the page, the sheets and Label Studio agree on: an item's id, and what an answer may be."""
+"""An item as people meet it on the page and in sheets: its id, its review, and their remarks."""
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 
-from siftwell.errors import InputError
+from sqlalchemy import Connection
+
+from siftwell.errors import InputError, NotFoundError
 from siftwell.records import storable
-from siftwell.store.database import Database
-from siftwell.store.review.intake import EXTRA_VERDICTS
-from siftwell.store.review.selection import verdict_choices
+from siftwell.review.questions import quoted
+from siftwell.store.review.notes import skip_notes
+from siftwell.store.review.selection import Selection
+from siftwell.store.review.subjects import Subject, subjects_of
 
 MAX_NOTE_CHARACTERS = 10_000
 MAX_REVIEWER_CHARACTERS = 200
 
 _ITEM_ID = re.compile("item_([0-9a-f]{16})")
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What is shown beside a text. `copies` counts the selected reviews that have it."""
+
+    source: str | None
+    id: str | None
+    date: str
+    language: str | None
+    stars: float | None
+    kept: dict[str, str | None]
+    copies: int
+
+
+@dataclass(frozen=True)
+class Remark:
+    reviewer: str
+    note: str
 
 
 def item_id_of(item: int) -> str:
@@ -27,25 +50,49 @@ def item_with_id(item_id: str) -> int | None:
 
 
 def unknown_item(item_id: str) -> str:
-    return f"no item has the id {quoted(item_id)}; it is mistyped, or its review was erased"
+    return (
+        f"no item has the id {quoted(item_id)}; it is mistyped, or its review was edited, "
+        "deleted or erased"
+    )
 
 
-def choices_for(database: Database, models: Collection[str] = ()) -> list[str]:
-    """The verdicts for items of these models; with none given, of any model that was used."""
-    known = database.fetch(verdict_choices)
-    listed = (choice for model in known if model in models or not models for choice in known[model])
-    labels = dict.fromkeys(choice for choice in listed if choice not in EXTRA_VERDICTS)
-    return [*labels, *EXTRA_VERDICTS]
+def gone_error() -> NotFoundError:
+    """For the pages, where no id is ever typed."""
+    return NotFoundError("That review has been edited, deleted or erased meanwhile.")
 
 
-def read_verdict(written: str, choices: Sequence[str]) -> str:
-    """The choice meant by ` Positive ` or `Cannot judge`."""
-    if written in choices:
-        return written
-    for choice in choices:
-        if spelling_of(choice) == spelling_of(written):
-            return choice
-    raise InputError(f"the verdict {quoted(written)} is unknown; use {', '.join(choices)}")
+def facts_of(subject: Subject) -> Facts:
+    return Facts(
+        subject.source,
+        subject.id,
+        subject.date,
+        subject.language,
+        subject.stars,
+        subject.kept,
+        subject.copies,
+    )
+
+
+def subjects_to_judge(
+    connection: Connection, items: Collection[int], selection: Selection
+) -> dict[int, Subject]:
+    """An audit loses all that might give the answer away. Any kept column could be a rating."""
+    return {
+        item: replace(subject, stars=None, kept={}, aspects={}) if subject.is_audit else subject
+        for item, subject in subjects_of(connection, items, selection).items()
+    }
+
+
+def remarks_on(
+    connection: Connection, subjects: Iterable[Subject], selection: Selection
+) -> dict[int, list[Remark]]:
+    """The notes of those who skipped each item, where they were written for the same source."""
+    sources = {subject.item: subject.source for subject in subjects}
+    remarks: dict[int, list[Remark]] = {}
+    for item, source, reviewer, note in skip_notes(connection, sources):
+        if source == sources[item] and selection.reach.has_source(source):
+            remarks.setdefault(item, []).append(Remark(reviewer, note))
+    return remarks
 
 
 def read_note(written: str | None) -> str | None:
@@ -54,14 +101,6 @@ def read_note(written: str | None) -> str | None:
 
 def read_reviewer(written: str | None) -> str | None:
     return _remark("reviewer's name", written, MAX_REVIEWER_CHARACTERS)
-
-
-def quoted(text: str) -> str:
-    return repr(text if len(text) <= 40 else text[:39] + "…")
-
-
-def spelling_of(verdict: str) -> str:
-    return re.sub(r"[\s-]+", "_", verdict.strip().casefold())
 
 
 def _remark(what: str, written: str | None, limit: int) -> str | None:

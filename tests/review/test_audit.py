@@ -3,14 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from siftwell.review.status import audit_rate
+from siftwell.review.agreement import audit_rate
 from siftwell.store.review.counts import AuditTally
-from tests.review.conftest import confidence, label, opposite
+from tests.support.review_queue import confidence, label, opposite
 from tests.support.rig import reviews
 
 
 def rate_of(wrong, judged):
-    return audit_rate(AuditTally("model", judged, wrong, judged, wrong, judged))
+    return audit_rate(AuditTally("model", judged, wrong, 0, judged, wrong, 0, judged), "name")
 
 
 def test_audits_are_a_blind_steady_sample_spread_through_the_queue(each_database, make_queue):
@@ -20,8 +20,8 @@ def test_audits_are_a_blind_steady_sample_spread_through_the_queue(each_database
     audits = [row for row in rows if confidence(row["text"]) >= 0.7]
     assert len(rows) - len(audits) == queue.rig.status(job).flagged
     assert 0.15 < len(audits) / (1000 - queue.rig.status(job).flagged) < 0.25
-    assert all(not any(list(row.values())[5:]) for row in audits)
-    assert 0.35 < np.mean([rows.index(row) for row in audits]) / len(rows) < 0.65
+    assert all(not any(list(row.values())[5:9]) for row in audits)
+    assert all(any(row in audits for row in rows[at : at + 100]) for at in range(0, 400, 100))
     order = [confidence(row["text"]) for row in audits]
     assert abs(np.corrcoef(order, range(len(order)))[0, 1]) < 0.3
     assert queue.export(again=True, reason="audit") == audits
@@ -46,8 +46,9 @@ def test_only_audits_count_towards_the_error_rate(each_database, make_queue):
     queue.answer(audits[5:12], label)
     audit = queue.status().audit
     assert (audit.judged, audit.wrong, audit.error_rate) == (10, 3, 0.3)
+    assert (audit.opposite, audit.near_misses, audit.opposite_rate) == (2, 1, 0.2)
     assert (audit.low, audit.high) == pytest.approx((0.1078, 0.6032), abs=1e-4)
-    assert queue.status(source="app").audit is None
+    assert queue.status(question="stars").audit is None
 
     # Scoring it all again counts nothing twice, and a later model gets no credit for old verdicts.
     queue.score(reviews(40), threshold=0.7)
@@ -56,12 +57,25 @@ def test_only_audits_count_towards_the_error_rate(each_database, make_queue):
     assert queue.status().audits == [audit]
 
 
-def test_a_text_weighs_as_many_rows_as_have_it(make_queue):
+def test_a_text_weighs_as_many_rows_as_have_it(make_queue, siftwell):
     queue = make_queue(audit_share=1)
     queue.score(["common"] * 3 + ["rare"], threshold=0)
     queue.answer(queue.export(), lambda text: opposite(text) if text == "common" else label(text))
     audit = queue.status().audit
     assert (audit.judged, audit.wrong, audit.error_rate) == (2, 1, 0.75)
+    assert "weighted by their 4 copies" in siftwell("review", "status").stdout
+
+
+def test_each_models_rate_stands_under_its_name(make_queue, siftwell):
+    queue = make_queue(audit_share=1)
+    queue.score(reviews(4), threshold=0, model="default")
+    queue.answer(queue.export(), label)
+    queue.score(["text"], threshold=0, model="stars")
+    queue.answer(queue.export(), "3")
+    rates = [(each.name, each.judged, each.error_rate) for each in queue.status().audits]
+    assert rates == [("stars", 1, 1), ("default", 4, 0)]
+    said = siftwell("review", "status").stdout
+    assert "model default accepted: 0.0%" in said and "weighted" not in said
 
 
 @given(st.integers(0, 10**6), st.integers(0, 10**6))

@@ -8,7 +8,7 @@ from siftwell.review.sheets import export, handout
 from siftwell.store.review.highlights import lacking_highlights, save_highlights
 from siftwell.store.review.intake import queue_reviews
 from siftwell.store.review.selection import EVERYTHING
-from tests.review.conftest import confidence, label, opposite
+from tests.support.review_queue import confidence, label, opposite
 from tests.support.rig import reviews
 
 
@@ -19,7 +19,7 @@ def small_pages(monkeypatch):
 
 def test_flagged_texts_wait_once_each_and_most_doubtful_first(queue):
     texts = reviews(60)
-    queue.score([*texts, "", *texts[:30]], threshold=0.8)
+    queue.score([*texts, "", *texts], threshold=0.8)
     queue.score(texts[::-1], threshold=0.8)
     flagged = sorted((text for text in texts if confidence(text) < 0.8), key=confidence)
     assert queue.counts() == (len(flagged), 0, 0)
@@ -57,7 +57,7 @@ def test_filters_find_a_text_under_each_job_that_flagged_it(queue):
     assert found(source="web") == found(job=web.id) == {"shared", "web only"}
     assert found(job="tonight", reason="low_confidence") == {"shared", "app only"}
     assert len(found(since=today - timedelta(1), until=today)) == 3
-    assert not found(reason="audit") | found(source="other") | found(since=today + timedelta(1))
+    assert not found(reason="audit") | found(since=today + timedelta(1))
     assert not found(until=today - timedelta(2))
     assert queue.counts(source="app") == (0, 2, 0)
     with pytest.raises(NotFoundError):
@@ -155,7 +155,7 @@ def test_a_model_with_other_labels_asks_its_own_question(queue):
     job = queue.score(["the text"], model=queue.rig.make_model({"classes": ["ham", "spam"]}))
     rows = queue.export()
     assert queue.rig.results(job)["final_label"] == queue.rig.results(job)["label"]
-    assert "use ham, spam, neutral" in queue.answer(rows, label).problems[0].message
+    assert "use ham, spam, cannot_judge" in queue.answer(rows, label).problems[0].message
     assert queue.answer(rows, lambda _: "Spam").recorded == 1
     assert queue.rig.results(job)["final_label"].to_pylist() == ["spam"]
 

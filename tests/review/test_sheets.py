@@ -1,4 +1,3 @@
-import csv
 import json
 from itertools import count
 from xml.etree import ElementTree
@@ -15,15 +14,10 @@ from siftwell.errors import ConflictError, InputError
 from siftwell.files import ReadOptions
 from siftwell.review.items import item_id_of, item_with_id
 from siftwell.store.review import holds
-from tests.review.conftest import label, opposite
+from tests.support.review_queue import csv_rows, label
 from tests.support.rig import reviews
 
 AWKWARD = ["=1+1", "@SUM(A1)", "-2+3", 'a "b",;\nc', "<b>é</b> 😀", "bell\a\ufffe", "😀" * 20_000]
-
-
-def csv_rows(path):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
 
 
 def annotation(verdict, by=1, at="2030-01-01T10:00:00Z", **more):
@@ -125,24 +119,11 @@ def test_a_sheet_comes_back_as_people_return_it(queue):
     assert queue.counts() == (0, 6, 3)
 
 
-@pytest.mark.parametrize("corrector", ["first", "second"])
-def test_an_old_file_does_not_undo_a_correction(local_queue, corrector):
-    local_queue.score(reviews(2))
-    rows = local_queue.export()
-    text = rows[0]["text"]
-    local_queue.answer(rows[:1], label, reviewer="first")
-    assert local_queue.answer(rows[:1], opposite, reviewer=corrector).recorded == 1
-    assert local_queue.answer(rows[:1], label, reviewer="first").superseded == 1
-    assert local_queue.verdicts() == {text: opposite(text)}
-
-    # In a sheet that has grown, only a reviewer's change of mind is news.
-    local_queue.answer(rows, label, reviewer="first")
-    assert local_queue.verdicts()[text] == (label if corrector == "first" else opposite)(text)
-
-
 def test_a_file_that_is_no_sheet_is_refused_whole(local_queue):
     with pytest.raises(InputError, match="item_id"):
         local_queue.load(local_queue.save([{"id": "1", "verdict": "positive"}]))
+    with pytest.raises(InputError, match="verdict"):  # The label is then the model's.
+        local_queue.load(local_queue.save([{"item_id": item_id_of(1), "label": "positive"}]))
 
 
 def test_label_studio_gets_tasks_with_predictions_and_a_config(make_queue):
@@ -181,12 +162,13 @@ def test_label_studios_skips_and_repeated_annotations(local_queue):
         return local_queue.load(path)
 
     report = load()
-    assert (report.recorded, report.blank, [each.row for each in report.problems]) == (2, 2, [4])
+    assert (report.recorded, report.blank, [each.row for each in report.problems]) == (3, 2, [4])
     assert set(local_queue.rig.sql("SELECT verdict, reviewer, note FROM verdicts")) == {
         ("negative", "Label Studio user 1", None),
+        ("positive", "Label Studio user 2", None),
         ("mixed", "reviewer@example.com", "both"),
     }
-    annotations[0].pop(0)
+    annotations[0][0] = annotation("mixed")
     annotations[2].append(annotation("neutral", at="2030-01-04T10:00:00+02:00"))
     report = load()
     assert (report.recorded, report.superseded) == (1, 1)

@@ -17,6 +17,7 @@ from siftwell.service import Service
 from siftwell.store.access.reach import EVERYWHERE, Reach
 from siftwell.store.jobs.listing import count_failed, current_statuses, has_queued_work
 from siftwell.store.jobs.refusals import standing_refusals
+from siftwell.store.review.selection import Selection
 from siftwell.store.schedules import live_schedulers
 from siftwell.store.workers import live_workers
 
@@ -60,7 +61,7 @@ def render_overview(service: Service, reviewer: str = "", reach: Reach = EVERYWH
     return render(
         "overview.html",
         reviewer=reviewer,
-        queue=queue_status(database),
+        queue=queue_status(database, Selection(reach=reach)),
         jobs=jobs,
         failed_jobs=failed,
         processes=processes,

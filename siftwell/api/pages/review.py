@@ -1,102 +1,108 @@
-"""The review page, and the calls that its script makes."""
+"""The review page, the list of judged reviews, and the calls that their scripts make."""
 
 import secrets
-from datetime import date
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Path, Query, Request, Response
-from pydantic import BaseModel, model_validator
+from fastapi import APIRouter, Body, Depends, Path, Request, Response
 
 from siftwell.api.access import TheService
 from siftwell.api.pages.guards import SignedIn, Visitor
 from siftwell.api.pages.rendering import page, render
 from siftwell.api.pages.signing_in import sitting_of, to_sign_in
-from siftwell.review import desk
-from siftwell.store.review.counts import count_items
-from siftwell.store.review.selection import Selection
+from siftwell.api.routes.review import written_filters
+from siftwell.review import desk as desks
+from siftwell.review import verdicts
+from siftwell.review.verdicts import Judged, JudgedPage, Reply
+from siftwell.store.review.counts import count_open
+from siftwell.store.review.selection import FILTERS, Selection, read_selection
 
 router = APIRouter()
 
 # One on the screen, and enough behind it that a quick reviewer never waits for the network.
 _ITEMS_HELD = 4
-_REASONS = {
-    "low_confidence": "Low confidence",
-    "unfamiliar_text": "Unfamiliar text",
-    "audit": "Audit",
-}
 
 
-class Filters(BaseModel):
-    source: str | None = None
-    job: str | None = None
-    reason: str | None = None
-    since: date | None = None
-    until: date | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_blanks(cls, given: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in given.items() if value}
+@dataclass(frozen=True, kw_only=True)
+class Action(Reply):
+    kind: Literal["verdict", "skip", "undo", "unskip"]
 
 
-class Action(BaseModel):
-    kind: Literal["verdict", "skip", "undo"]
-    item_id: str
-    verdict: str = ""
-    note: str = ""
-
-
-async def _selection(filters: Annotated[Filters, Query()]) -> Selection:
-    return Selection(**filters.model_dump())
-
-
-async def _desk(request: Request, name: Annotated[str, Path(pattern="^[0-9a-f]{32}$")]) -> str:
-    """Each load of the page is a desk of its own, so two tabs never show the same item either."""
-    return sitting_of(request) + name
+async def _selection(request: Request, reviewer: SignedIn) -> Selection:
+    return read_selection(written_filters(request), reach=reviewer.reach)
 
 
 Selected = Annotated[Selection, Depends(_selection)]
-Desk = Annotated[str, Depends(_desk)]
+
+
+async def _desk(
+    request: Request,
+    reviewer: SignedIn,
+    selection: Selected,
+    name: Annotated[str, Path(pattern="^[0-9a-f]{32}$")],
+) -> desks.Desk:
+    """Each load of the page is a desk of its own, so two tabs never show the same item either."""
+    return desks.Desk(sitting_of(request) + name, reviewer.name, selection)
+
+
+Desk = Annotated[desks.Desk, Depends(_desk)]
 
 
 @router.get("/review")
 def review_page(request: Request, visitor: Visitor) -> Response:
-    if visitor is None:
-        return to_sign_in(request)
-    html = render(
-        "review.html",
-        reviewer=visitor.name,
-        desk=secrets.token_hex(16),
-        filters={name: request.query_params.get(name, "") for name in Filters.model_fields},
-        reasons=_REASONS,
-    )
-    return page(html)
+    return _filtered_page(request, visitor, "review.html", desk=secrets.token_hex(16))
 
 
 @router.post("/desks/{name}/items")
-def take_items(
-    _: SignedIn, service: TheService, desk_name: Desk, selection: Selected
-) -> list[desk.Item]:
-    return desk.take_items(service.database, desk_name, _ITEMS_HELD, selection)
+def take_items(service: TheService, desk: Desk) -> list[desks.Item]:
+    return desks.take_items(service.database, desk, _ITEMS_HELD)
 
 
 @router.post("/desks/{name}/left")
-def count_left(_: SignedIn, service: TheService, selection: Selected) -> int:
-    return service.database.fetch(count_items, selection).open
+def count_left(service: TheService, desk: Desk) -> int:
+    return service.database.fetch(count_open, desk.selection, desk.reviewer)
 
 
 @router.post("/desks/{name}/actions", status_code=204)
-def act(reviewer: SignedIn, service: TheService, desk_name: Desk, action: Action) -> None:
-    database, item = service.database, action.item_id
+def act(service: TheService, desk: Desk, action: Action) -> None:
     match action.kind:
         case "verdict":
-            desk.give_verdict(database, item, action.verdict, reviewer.name, action.note or None)
+            verdicts.give_verdict(service, action, desk.reviewer, desk.selection.reach)
         case "skip":
-            desk.skip_item(database, desk_name, item)
-        case "undo":
-            desk.undo(database, desk_name, item, reviewer.name)
+            desks.skip_item(service.database, desk, action)
+        case "undo" | "unskip":
+            desks.undo(service, desk, action.item_id, of_verdict=action.kind == "undo")
 
 
 @router.post("/desks/{name}/leave", status_code=204)
-def leave(_: SignedIn, service: TheService, desk_name: Desk) -> None:
-    desk.leave_desks(service.database, desk_name)
+def leave(service: TheService, desk: Desk) -> None:
+    desks.leave_desks(service.database, desk.name)
+
+
+@router.get("/judged")
+def judged_page(request: Request, visitor: Visitor, search: str = "") -> Response:
+    return _filtered_page(request, visitor, "judged.html", search=search)
+
+
+@router.post("/judged/items")
+def find_judged(
+    service: TheService,
+    reviewer: SignedIn,
+    selection: Selected,
+    before: Annotated[int | None, Body(embed=True, ge=0, lt=2**63)] = None,
+    search: str = "",
+) -> JudgedPage:
+    return verdicts.find_judged(service.database, reviewer.name, selection, search, before)
+
+
+@router.post("/judged/verdicts")
+def change_verdict(service: TheService, reviewer: SignedIn, reply: Reply) -> Judged:
+    verdicts.give_verdict(service, reply, reviewer.name, reviewer.reach)
+    return verdicts.judged_item(service.database, reply, reviewer.reach)
+
+
+def _filtered_page(request: Request, visitor: Visitor, template: str, **values: str) -> Response:
+    if visitor is None:
+        return to_sign_in(request)
+    given = written_filters(request)
+    return page(render(template, reviewer=visitor.name, filters=FILTERS, given=given, **values))

@@ -12,10 +12,11 @@ from siftwell.errors import ConflictError, InputError
 from siftwell.files import OUTPUT_FORMATS, check_folder, whole_file, write_stream
 from siftwell.files.excel.writer import write_xlsx
 from siftwell.files.paths import STANDARD_STREAM, is_file
-from siftwell.review.items import choices_for
+from siftwell.review.questions import choices_of
 from siftwell.review.sheets import label_studio
-from siftwell.review.sheets.handout import DUE_DAYS, SHEET, Handout, hand_out
-from siftwell.review.sheets.importing import import_verdicts
+from siftwell.review.sheets.handout import DUE_DAYS, Handout, hand_out
+from siftwell.review.sheets.importing import count_unsaved
+from siftwell.review.sheets.layout import Layout
 from siftwell.store.database import Database
 from siftwell.store.review.selection import EVERYTHING, Selection
 
@@ -44,13 +45,14 @@ def export_queue(
     sheet_format: str | None = None,
     again: bool = False,
     due_days: float = DUE_DAYS,
+    reviewer: str | None = None,
     notify: Callable[[str], None] = lambda _: None,
 ) -> int:
     """Write the file whole and hand its items out, or do neither. Returns how many they are."""
     sheet_format = check_sheet_path(path, sheet_format)
     _protect_verdicts(database, path)
     with (
-        hand_out(database, selection, again=again, due_days=due_days) as handout,
+        hand_out(database, selection, again=again, due_days=due_days, reviewer=reviewer) as handout,
         whole_file(path) as stream,
     ):
         write_sheet(handout, stream, sheet_format)
@@ -58,25 +60,25 @@ def export_queue(
         if sheet_format == LABEL_STUDIO and path != STANDARD_STREAM:
             config_path = f"{path.removesuffix('.json')}.config.xml"
             with whole_file(config_path) as config:
-                config.write(label_studio.config(choices_for(database, handout.models)).encode())
+                config.write(label_studio.config(handout.questions).encode())
             notify(f"The labelling config for Label Studio is in {config_path}.")
         handout.confirm()
     return handout.rows
 
 
 def write_sheet(handout: Handout, stream: IO[bytes], sheet_format: str) -> None:
-    pages = handout.pages()
+    pages, schema = handout.pages(), handout.layout.schema
     if sheet_format == LABEL_STUDIO:
         label_studio.write_tasks(pages, stream)
     elif sheet_format == "xlsx":
         # The drop-down comes before the rows, so it offers the labels of the first page's models.
         pages = chain(list(islice(pages, 1)), pages)
-        choices = choices_for(handout.database, handout.models)
-        write_xlsx(pages, SHEET, stream, partial(dress_sheet, choices=choices))
+        dress = partial(_dress, layout=handout.layout, choices=choices_of(handout.questions))
+        write_xlsx(pages, schema, stream, dress)
     else:
         if sheet_format == "csv":
             stream.write(codecs.BOM_UTF8)  # Without it, Excel reads the file as cp1252.
-        write_stream(pages, SHEET, stream, sheet_format)
+        write_stream(pages, schema, stream, sheet_format)
 
 
 def _protect_verdicts(database: Database, path: str) -> None:
@@ -84,36 +86,36 @@ def _protect_verdicts(database: Database, path: str) -> None:
     if not is_file(path):
         return
     with suppress(InputError):  # It is no sheet of ours.
-        if unsaved := import_verdicts(database, path, "nobody", dry_run=True).recorded:
+        if unsaved := count_unsaved(database, path):
             raise ConflictError(
                 f"{path} holds {unsaved:,} verdict(s) that were never imported. "
                 "Import it first, or write elsewhere."
             )
 
 
-_WIDTHS = {"item_id": 23, "note": 24, "text": 90, "review_reason": 16}
+_WIDTHS = {"item_id": 23, "note": 24, "text": 90, "review_reason": 16, "model_aspects": 40}
 _USUAL_WIDTH = 14
-_WRAPPED = ("note", "text")
+_WRAPPED = ("note", "text", "model_aspects", "skip_notes")
 _LAST_ROW = 1_048_575
 _LONGEST_INLINE_LIST = 255
 
 
-def dress_sheet(workbook: Any, sheet: Any, choices: Sequence[str]) -> list[Any]:
-    """Set the widths and the drop-down, and return each column's cell format."""
-    formats = []
-    for column, field in enumerate(SHEET):
-        look = {"valign": "top", "text_wrap": field.name in _WRAPPED, "quote_prefix": True}
+def _dress(workbook: Any, sheet: Any, layout: Layout, choices: Sequence[str]) -> list[Any]:
+    """Set the widths and the drop-downs, and return each column's cell format."""
+    formats, offered = [], {"verdict": choices, **layout.polarities}
+    for column, name in enumerate(layout.schema.names):
+        look = {"valign": "top", "text_wrap": name in _WRAPPED, "quote_prefix": True}
         formats.append(workbook.add_format(look))
-        sheet.set_column(column, column, _WIDTHS.get(field.name, _USUAL_WIDTH), formats[-1])
-    drop_down = {
-        "validate": "list",
-        "source": _choice_source(workbook, choices),
-        # A warning can be overruled, and a sheet may hold items of a model with other labels.
-        "error_type": "warning",
-        "error_message": "That is not one of the verdicts.",
-    }
-    verdict = SHEET.names.index("verdict")
-    sheet.data_validation(1, verdict, _LAST_ROW, verdict, drop_down)
+        sheet.set_column(column, column, _WIDTHS.get(name, _USUAL_WIDTH), formats[-1])
+        if name in offered:
+            drop_down = {
+                "validate": "list",
+                "source": _choice_source(workbook, offered[name]),
+                # A warning can be overruled, and a sheet may hold items of other models.
+                "error_type": "warning",
+                "error_message": "That is not one of the answers.",
+            }
+            sheet.data_validation(1, column, _LAST_ROW, column, drop_down)
     return formats
 
 

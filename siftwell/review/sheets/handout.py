@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,24 +12,15 @@ from sqlalchemy import Connection
 
 from siftwell.errors import ConflictError, InputError, UnavailableError
 from siftwell.prefetching import map_ahead
-from siftwell.review.items import item_id_of
+from siftwell.review.items import read_reviewer
+from siftwell.review.questions import Question, read_questions
+from siftwell.review.sheets.layout import Layout, layout_for
 from siftwell.store.database import Database
 from siftwell.store.review import holds
-from siftwell.store.review.selection import Selection, with_texts
-from siftwell.store.review.tables import AUDIT
+from siftwell.store.review.selection import Selection
 
 DUE_DAYS = 7.0
 MOST_DUE_DAYS = 3650
-
-SHEET = pa.schema(
-    [
-        *((name, pa.string()) for name in ("item_id", "verdict", "note", "reviewer", "text")),
-        ("label", pa.string()),
-        ("confidence", pa.float64()),
-        ("review_reason", pa.string()),
-        ("model", pa.string()),
-    ]
-)
 
 _PAGE_ROWS = 5_000
 # How long a killed export keeps its items. A long file gets longer, to be zipped and flushed.
@@ -41,18 +33,26 @@ class Handout:
     database: Database
     hold_id: int
     selection: Selection
+    layout: Layout
     again: bool
     due_days: float
+    reviewer: str | None
     rows: int = 0
     models: set[str] = field(default_factory=set)
     _handed_out_before: list[int] = field(default_factory=list)
 
+    @property
+    def questions(self) -> list[Question]:
+        """Those of the items taken so far."""
+        asked = self.database.fetch(read_questions)
+        return [question for model, question in asked.items() if model in self.models]
+
     def pages(self) -> Iterator[pa.Table]:
-        """Tables of `SHEET`, most doubtful first."""
-        pages = map_ahead(lambda items: self.database.fetch(with_texts, items), self._taken(), 1)
-        for page in filter(len, pages):
+        """Tables in the layout's schema, those worth most first."""
+        fill = partial(self.database.fetch, self.layout.rows, selection=self.selection)
+        for page in filter(len, map_ahead(fill, self._taken(), 1)):
             self.rows += len(page)
-            yield _sheet_rows(page)
+            yield page
 
     def _taken(self) -> Iterator[pa.Table]:
         """Each page is taken in a transaction of its own."""
@@ -61,7 +61,13 @@ class Handout:
             with self.database.write() as connection:
                 self.keep_alive(connection)
                 page = holds.take_for_export(
-                    connection, self.hold_id, self.selection, count, after, again=self.again
+                    connection,
+                    self.hold_id,
+                    self.selection,
+                    count,
+                    after,
+                    again=self.again,
+                    reviewer=self.reviewer,
                 )
             if not len(page):
                 return
@@ -85,14 +91,22 @@ class Handout:
 
 @contextmanager
 def hand_out(
-    database: Database, selection: Selection, *, again: bool = False, due_days: float = DUE_DAYS
+    database: Database,
+    selection: Selection,
+    *,
+    again: bool = False,
+    due_days: float = DUE_DAYS,
+    reviewer: str | None = None,
 ) -> Iterator[Handout]:
-    """Everything is given back if the block raises, even after `confirm`."""
+    """Items that `reviewer` has not answered. If the block raises, all are given back."""
     if not 0 < due_days <= MOST_DUE_DAYS:
         raise InputError(f"A sheet cannot be due in {due_days} days. Give up to {MOST_DUE_DAYS}.")
-    hold_id = database.commit(holds.start_export, _LEASE_SECONDS)
+    layout = database.fetch(layout_for, selection)
+    hold_id = database.commit(holds.start_export, _LEASE_SECONDS, selection.source)
     try:
-        yield Handout(database, hold_id, selection, again, due_days)
+        yield Handout(
+            database, hold_id, selection, layout, again, due_days, read_reviewer(reviewer)
+        )
     except BaseException:
         with suppress(UnavailableError):  # The lease then runs out instead.
             database.commit(holds.release_hold, hold_id)
@@ -102,15 +116,3 @@ def hand_out(
 def _require(is_held: bool) -> None:
     if not is_held:
         raise ConflictError("The export stalled, and its items went back to the queue. Repeat it.")
-
-
-def _sheet_rows(page: pa.Table) -> pa.Table:
-    blank, is_audit = pa.nulls(len(page), pa.string()), pc.equal(page["reason"], AUDIT)
-    columns = {
-        "item_id": list(map(item_id_of, page["item"].to_pylist())),
-        **dict.fromkeys(("verdict", "note", "reviewer"), blank),
-        **{name: page[name] for name in ("text", "label", "confidence")},
-        "review_reason": pc.if_else(is_audit, None, page["reason"]),
-        "model": pc.if_else(is_audit, None, page["model"]),
-    }
-    return pa.table(columns, SHEET)

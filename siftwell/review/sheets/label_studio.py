@@ -11,10 +11,13 @@ import pyarrow as pa
 
 from siftwell.errors import InputError
 from siftwell.files.cells import cell_text
+from siftwell.review.questions import Question, choices_of
+from siftwell.review.sheets.layout import TASK_ID_COLUMN, aspect_columns
+from siftwell.store.review.models import ASPECT_PREFIX
 
 # Named as the sheet's columns are, so that Label Studio's flat exports read as sheets.
 _TEXT, _VERDICT, _NOTE = "text", "verdict", "note"
-_DATA = ("item_id", _TEXT, "label", "confidence", "review_reason")
+_NOT_DATA = (_VERDICT, _NOTE, "reviewer", "model")
 
 
 @dataclass(frozen=True)
@@ -23,16 +26,22 @@ class Annotation:
     note: str | None
     reviewer: str | None
     judged_at: datetime | None
+    aspects: dict[str, str]
 
 
-def config(choices: Sequence[str]) -> str:
+def config(questions: Sequence[Question]) -> str:
     view = Element("View")
     # <Text> shows markup as it is; <HyperText> would render it.
     SubElement(view, "Text", name=_TEXT, value=f"${_TEXT}")
-    single = {"choice": "single-radio", "required": "true", "showInline": "true"}
-    listed = SubElement(view, "Choices", single, name=_VERDICT, toName=_TEXT)
-    for choice in choices:
-        SubElement(listed, "Choice", value=choice)
+    aspects = aspect_columns(questions)
+    for name, choices in {_VERDICT: choices_of(questions), **aspects}.items():
+        if name in aspects:
+            SubElement(view, "Header", value=name.removeprefix(ASPECT_PREFIX), size="5")
+        required = "false" if aspects else "true"  # A verdict also follows from aspects.
+        single = {"choice": "single-radio", "required": required, "showInline": "true"}
+        listed = SubElement(view, "Choices", single, name=name, toName=_TEXT)
+        for choice in choices:
+            SubElement(listed, "Choice", value=choice)
     one_note = {"maxSubmissions": "1", "editable": "true", "placeholder": "Note (optional)"}
     SubElement(view, "TextArea", one_note, name=_NOTE, toName=_TEXT)
     indent(view)
@@ -55,7 +64,7 @@ def read_annotations(listed: str) -> list[Annotation]:
     try:
         submitted = [each for each in json.loads(listed) if not each.get("was_cancelled")]
         return [found for each in submitted if (found := _annotation(each))]
-    except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
         raise InputError("these are not Label Studio's annotations; export as JSON again") from None
 
 
@@ -75,16 +84,25 @@ def _task(row: dict[str, Any]) -> dict[str, Any]:
         predictions = [
             {"model_version": row["model"], "score": row["confidence"], "result": result}
         ]
-    data = {name: row[name] for name in _DATA}
+    data = {
+        TASK_ID_COLUMN if name == "id" else name: cell
+        for name, cell in row.items()
+        if name not in _NOT_DATA and not name.startswith(ASPECT_PREFIX)
+    }
     return {"data": data, "predictions": predictions, "annotations": []}
 
 
 def _annotation(annotation: dict[str, Any]) -> Annotation | None:
     # Someone may have renamed the controls, or added more.
     values = {result.get("from_name"): result["value"] for result in annotation.get("result") or ()}
+    aspects = {
+        name.removeprefix(ASPECT_PREFIX): str(values.pop(name)["choices"][0])
+        for name in list(values)
+        if str(name).startswith(ASPECT_PREFIX)
+    }
     chosen = [values[_VERDICT]] if _VERDICT in values else values.values()
     choices = [str(choice) for value in chosen for choice in value.get("choices", ())]
-    if not choices:
+    if not (choices or aspects):
         return None
     note = values.get(_NOTE, {}).get("text", ())
     return Annotation(
@@ -92,6 +110,7 @@ def _annotation(annotation: dict[str, Any]) -> Annotation | None:
         note if isinstance(note, str) else "\n".join(note),
         annotator_name(annotation.get("completed_by")),
         read_time(annotation.get("updated_at") or annotation.get("created_at")),
+        aspects,
     )
 
 

@@ -19,7 +19,12 @@ from siftwell.store.jobs.kept import beside, kept_schema, unpack_kept
 from siftwell.store.jobs.scores import PLAIN_COLUMNS
 from siftwell.store.jobs.tables import job_references, reviews, scores
 from siftwell.store.registry import read_outputs
-from siftwell.store.review.verdicts import question_with_verdicts, verdicts_on
+from siftwell.store.review.verdicts import (
+    final_columns,
+    final_fields,
+    question_with_verdicts,
+    verdicts_on,
+)
 from siftwell.store.transfer import unpack_json
 
 PAGE_ROWS = 20_000
@@ -45,7 +50,7 @@ def stored_schema(outputs: Sequence[pa.Field]) -> pa.Schema:
 def read_schema(connection: Connection, job: Job) -> pa.Schema:
     """The result columns of the job's model, the final label, then the job's kept columns."""
     results = stored_schema(list(read_outputs(connection, job.model)))
-    own = results.append(pa.field("final_label", pa.string()))
+    own = pa.schema([*results, *final_fields(results)])
     return beside(own, kept_schema(job.kept_columns, job.kept_types))
 
 
@@ -112,10 +117,8 @@ def read_page(
     positions = pa.array(np.arange(first, last + 1)).cast(pa.string())
     columns["id"] = pc.coalesce(given["given_id"], positions)
     columns["model"] = pa.repeat(job.model, len(rows))
-    columns["final_label"] = columns["label"]
-    if question is not None:
-        final = pc.coalesce(verdicts_on(connection, question, given["text_hash"]), columns["label"])
-        columns["final_label"] = pc.if_else(columns["error"].is_null(), final, None)
+    judged = None if question is None else verdicts_on(connection, question, given["text_hash"])
+    columns |= final_columns(columns, judged)
     arrays = [columns[name] for name in own.names] + (
         unpack_kept(given["kept"], kept) if kept else []
     )

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, bindparam, select, update
 
 from siftwell.store.dialects import is_among
-from siftwell.store.review.selection import IS_FREE, ITEM_TEXT, QUEUE_ORDER
-from siftwell.store.review.tables import AUDIT, review_holds, review_items
+from siftwell.store.review.selection import ITEM_TEXT
+from siftwell.store.review.tables import AUDIT, IS_FREE, QUEUE_ORDER, review_holds, review_items
 
 # Explaining costs several times what scoring does, and most of a long queue is never opened.
 _FRONT_ITEMS = 2_000

@@ -3,6 +3,8 @@
 free --taken by a desk or an export--> held --verdict--> reviewed
   ^                                      |
   `--------given back, or overdue--------'
+
+An item that needs another reviewer is free again after its verdict.
 """
 
 from collections.abc import Sequence
@@ -27,14 +29,14 @@ from sqlalchemy import (
 
 from siftwell.store.clock import now
 from siftwell.store.dialects import is_among, upsert
-from siftwell.store.review.selection import (
+from siftwell.store.review.selection import Selection, item_conditions, not_answered_by
+from siftwell.store.review.tables import (
     IS_FREE,
-    ITEM_TEXT,
     QUEUE_ORDER,
-    Selection,
-    item_conditions,
+    review_holds,
+    review_items,
+    review_skips,
 )
-from siftwell.store.review.tables import review_holds, review_items, review_skips
 from siftwell.store.transfer import select_table
 
 _items, _holds = review_items.c, review_holds.c
@@ -53,9 +55,9 @@ def release_hold(connection: Connection, hold_id: int) -> None:
     _set_hold(connection, _items.hold_id == hold_id, None)
 
 
-def start_export(connection: Connection, seconds: float) -> int:
+def start_export(connection: Connection, seconds: float, source: str | None) -> int:
     release_overdue(connection)
-    adding = insert(review_holds).values(exported=False, held_until=now(seconds))
+    adding = insert(review_holds).values(exported=False, held_until=now(seconds), source=source)
     hold_id: int = connection.execute(adding.returning(_holds.id)).scalar_one()
     return hold_id
 
@@ -75,10 +77,11 @@ def take_for_export(
     after: tuple[float, int] | None,
     *,
     again: bool,
+    reviewer: str | None,
 ) -> pa.Table:
     """The next items after a rank and key. With `again`, also exported ones, left as they are."""
     query = select(*_SHOWN, _items.rank, _items.hold_id)
-    query = query.where(IS_FREE | _IS_EXPORTED if again else IS_FREE)
+    query = query.where(IS_FREE | _IS_EXPORTED if again else IS_FREE, *not_answered_by(reviewer))
     if after:
         last = tuple_(literal(after[0], Double), literal(after[1], BigInteger))
         query = query.where(tuple_(*QUEUE_ORDER) > last)
@@ -112,22 +115,24 @@ def occupy_desk(connection: Connection, desk: str, seconds: float) -> int:
     return hold_id
 
 
-def release_desk(connection: Connection, desk: str) -> None:
-    if hold_id := connection.scalar(select(_holds.id).where(_holds.desk == desk)):
+def release_desks(connection: Connection, prefix: str) -> None:
+    desks = select(_holds.id).where(_holds.desk.startswith(prefix, autoescape=True))
+    for hold_id in connection.scalars(desks.order_by(_holds.id)).all():
         release_hold(connection, hold_id)
 
 
-def take_for_desk(connection: Connection, hold_id: int, selection: Selection, count: int) -> None:
+def take_for_desk(
+    connection: Connection, hold_id: int, selection: Selection, count: int, reviewer: str
+) -> None:
     skips = review_skips.c
     was_skipped = exists().where(skips.hold_id == hold_id, skips.item == _items.item)
-    query = _front(connection, select(_items.item).where(IS_FREE, ~was_skipped), selection, count)
-    _set_hold(
-        connection, is_among(connection, _items.item, connection.scalars(query).all()), hold_id
-    )
+    free = select(_items.item).where(IS_FREE, ~was_skipped, *not_answered_by(reviewer))
+    items = connection.scalars(_front(connection, free, selection, count)).all()
+    _set_hold(connection, is_among(connection, _items.item, items), hold_id)
 
 
 def held_items(connection: Connection, hold_id: int) -> Sequence[Row[*tuple[Any, ...]]]:
-    query = select(*_SHOWN, ITEM_TEXT, _items.highlights).where(_items.hold_id == hold_id)
+    query = select(*_SHOWN, _items.highlights).where(_items.hold_id == hold_id)
     return connection.execute(query.order_by(*QUEUE_ORDER)).all()
 
 
@@ -137,10 +142,11 @@ def add_skip(connection: Connection, hold_id: int, item: int) -> None:
     _set_hold(connection, (_items.item == item) & (_items.hold_id == hold_id), None)
 
 
-def take_back(connection: Connection, hold_id: int, item: int) -> None:
+def take_back(connection: Connection, hold_id: int, item: int) -> bool:
     """Put an item on a desk again, unless it has been judged or someone else holds it."""
     connection.execute(delete(review_skips).filter_by(hold_id=hold_id, item=item))
     _set_hold(connection, (_items.item == item) & IS_FREE, hold_id)
+    return bool(connection.scalar(select(_items.hold_id).where(_items.item == item)) == hold_id)
 
 
 def _set_hold(connection: Connection, which: ColumnElement[bool], hold_id: int | None) -> None:
@@ -151,7 +157,7 @@ def _front(
     connection: Connection, query: Select[*tuple[Any, ...]], selection: Selection, count: int
 ) -> Select[*tuple[Any, ...]]:
     return (
-        query.where(*item_conditions(connection, selection))
+        query.where(*item_conditions(connection, selection, asking=True))
         .order_by(*QUEUE_ORDER)
         .limit(count)
         .with_for_update(key_share=True, skip_locked=True)

@@ -1,15 +1,14 @@
-"""Putting flagged and audited rows in the queue, in the transaction that stores their scores.
+"""Putting rows in the queue, in the transaction that stores their scores, and ranking them.
 
 Rows are matched by scalar look-ups on whole keys, not by joins, for the reason given in `in_range`.
 """
 
-from collections.abc import Iterable
 from hashlib import sha256
-from itertools import takewhile
 from typing import Any
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     ColumnElement,
     Connection,
     Double,
@@ -20,45 +19,52 @@ from sqlalchemy import (
     Text,
     bindparam,
     case,
+    cast,
     false,
     func,
     literal_column,
-    null,
     select,
     true,
 )
 
+from siftwell.store.access.reach import Reach
 from siftwell.store.clock import now
 from siftwell.store.dialects import built_once, hold_lock, upsert
-from siftwell.store.jobs.input_rows import in_range
+from siftwell.store.jobs.input_rows import in_range, is_row
 from siftwell.store.jobs.tables import jobs, reviews, scores
-from siftwell.store.registry import read_outputs
+from siftwell.store.review.models import add_model, kind_of, side_of, side_of_stars
 from siftwell.store.review.tables import (
     AUDIT,
+    CORRECTION,
+    IS_ASKING,
+    RATING_CONFLICT,
     item_key,
+    of_entry,
+    rank_of,
     review_entries,
     review_items,
     review_models,
 )
-
-# What a person may answer besides the model's labels.
-CANNOT_JUDGE = "cannot_judge"
-EXTRA_VERDICTS = ("neutral", "mixed", CANNOT_JUDGE)
+from siftwell.store.sources.tables import source_reviews
 
 # Shared by whoever adds entries, and held alone to delete the items that have none.
 ITEMS_LOCK = "items"
 
 _LOTS = 2**24
+# Where the label and the stars are opposite, one of the two is wrong.
+_EVEN_CHANCE = 0.5
+# Orders the rows that have no opposite, such as neutral ones, and breaks ties among the rest.
+_WEIGHT_OF_DOUBT = 0.001
 
 _JOB, _FIRST, _LAST, _QUESTION, _TURN, _AUDIT_LOTS = (
     bindparam(f"the_{name}", type_=BigInteger)
     for name in ("job", "first", "last", "question", "turn", "audit_lots")
 )
 _SOURCE, _MODEL = (bindparam(f"the_{name}", type_=Text) for name in ("source", "model"))
-_LOWEST_RANK, _RANK_STEP = (bindparam(f"the_{name}", type_=Double) for name in ("lowest", "step"))
+_HAS_SIDES = bindparam("has_sides", type_=Boolean)
 
 _ASKER = (
-    select(*jobs.c["source", "model", "threshold"], *review_models.c["labels", "question"])
+    select(*jobs.c["source", "model"], *review_models.c["labels", "question"])
     .outerjoin(review_models, review_models.c.model == jobs.c.model)
     .where(jobs.c.number == bindparam("number"))
 )
@@ -72,13 +78,12 @@ def queue_reviews(
     audit_share: float,
     asker: int | None = None,
 ) -> None:
-    """Queue the flagged rows in a range of positions, and a share of the accepted ones.
+    """Queue a range's flagged rows, those against their own stars, and a share of the rest.
 
     `asker` is a later job that refers to those rows, whose own job may have been pruned.
     """
     values: dict[str, Any] = {_JOB.key: job_number, _FIRST.key: first, _LAST.key: last}
     job = read_asker(connection, asker or job_number)
-    lowest = 1 / len(job.labels)
     values |= {
         _SOURCE.key: job.source,
         _MODEL.key: job.model,
@@ -86,8 +91,7 @@ def queue_reviews(
         # Each model draws its own sample: the next one may be trained on this one's verdicts.
         _TURN.key: int.from_bytes(sha256(job.model.encode()).digest()[:3]),
         _AUDIT_LOTS.key: round(audit_share * _LOTS),
-        _LOWEST_RANK.key: lowest,
-        _RANK_STEP.key: max(job.threshold - lowest, 0) / _LOTS,
+        _HAS_SIDES.key: kind_of(job.labels) != "label",
     }
     counting = {"preserve_rowcount": True}
     if connection.execute(_adding_entries(connection), values, execution_options=counting).rowcount:
@@ -96,48 +100,74 @@ def queue_reviews(
 
 
 def read_asker(connection: Connection, job_number: int) -> Row[*tuple[Any, ...]]:
-    """A job's `source`, `model` and `threshold`, with that model's `labels` and `question`."""
+    """A job's `source` and `model`, with that model's `labels` and `question`."""
     job = connection.execute(_ASKER, {"number": job_number}).one()
     if job.question is None:
-        _add_model(connection, job.model)
+        add_model(connection, job.model)
         job = connection.execute(_ASKER, {"number": job_number}).one()
     return job
 
 
-def _add_model(connection: Connection, model: str) -> None:
-    # The labels' probabilities come first; those of an aspect follow the aspect's own column.
-    columns = takewhile(lambda name: name.startswith("p_"), read_outputs(connection, model).names)
-    labels = [name.removeprefix("p_") for name in columns]
-    connection.execute(
-        upsert(connection, review_models)
-        .values(model=model, labels=labels, question=_question(labels), first_used_at=now())
-        .on_conflict_do_nothing()
-    )
-
-
-def _question(labels: Iterable[str]) -> int:
-    choices = "\n".join(sorted(set(labels) - set(EXTRA_VERDICTS)))
-    return int.from_bytes(sha256(choices.encode()).digest()[:7])
+def queue_correction(
+    connection: Connection, review_key: int, reach: Reach
+) -> tuple[int, str, str | None] | None:
+    """Give a current review an item to take a verdict. Returns it, the source and the id."""
+    current = source_reviews.c
+    review = connection.execute(
+        select(
+            *current["item", "source", "model", "review_key"],
+            *scores.c["job_number", "position", "label", "confidence"],
+            reviews.c.given_id,
+        )
+        .join_from(source_reviews, reviews, is_row(reviews, current.stored_row))
+        .join(scores, is_row(scores, current.stored_row))
+        .where(current.review_key == review_key, current.item.is_not(None))
+        .where(reach.over_sources(current.source))
+    ).first()
+    if review is None:
+        return None
+    entry = review._asdict() | {"reason": CORRECTION}
+    item = {name: entry[name] for name in ("item", "reason", "model", "label", "confidence")}
+    item |= {"chance": _EVEN_CHANCE, "rank": -_EVEN_CHANCE, "queued_at": now()}
+    hold_lock(connection, ITEMS_LOCK, shared=True)
+    for table, values in ((review_items, item), (review_entries, entry)):
+        connection.execute(upsert(connection, table).values(values).on_conflict_do_nothing())
+    return review.item, review.source, review.given_id
 
 
 @built_once
 def _adding_entries(connection: Connection) -> Insert:
     lot = (reviews.c.text_hash.bitwise_and(_LOTS - 1) + _TURN) % _LOTS
-    picked = select(reviews.c.position).where(_in_batch(reviews), lot < _AUDIT_LOTS)
-    is_audited = scores.c.error.is_(None) & scores.c.position.in_(picked)
+    is_picked = scores.c.error.is_(None) & _is_review(lot < _AUDIT_LOTS)
+    is_conflict = _HAS_SIDES & case(
+        (side_of(scores.c.label) < 0, _is_review(side_of_stars(reviews.c.stars) > 0)),
+        (side_of(scores.c.label) > 0, _is_review(side_of_stars(reviews.c.stars) < 0)),
+        else_=false(),
+    )
     item = item_key(reviews.c.text_hash, _QUESTION)
+    # A review that left the queue stays out while it has the same text.
+    earlier = review_entries.alias("earlier").c
+    has_left = (
+        select(earlier.has_left)
+        .where(earlier.review_key == reviews.c.review_key, earlier.item == item, earlier.has_left)
+        .correlate(reviews)
+        .limit(1)
+        .scalar_subquery()
+    )
+    # An audit goes before a conflict, or the sample would lack the rows likeliest to be wrong.
+    reason = case((is_picked, AUDIT), else_=RATING_CONFLICT)
     columns: dict[str, Any] = {
         **{name: scores.c[name] for name in ("job_number", "position", "label", "confidence")},
+        **{name: _of_review(reviews.c[name], scores) for name in ("given_id", "review_key")},
         "item": _of_review(item, scores),
-        "given_id": _of_review(reviews.c.given_id, scores),
-        "review_key": _of_review(reviews.c.review_key, scores),
-        "reason": func.coalesce(scores.c.review_reason, AUDIT),
+        "has_left": _of_review(has_left, scores),
+        "reason": func.coalesce(scores.c.review_reason, reason),
         "source": _SOURCE,
         "model": _MODEL,
     }
     # A CASE, so that only the rows that are asked about are looked up.
     has_text = _of_review(reviews.c.text.is_not(None), scores)
-    is_asked = case((scores.c.needs_review | is_audited, has_text), else_=false())
+    is_asked = case((scores.c.needs_review | is_picked | is_conflict, has_text), else_=false())
     rows = select(*columns.values()).where(_in_batch(scores), is_asked)
     adding = upsert(connection, review_entries).from_select(list(columns), rows)
     return adding.on_conflict_do_nothing()
@@ -145,52 +175,91 @@ def _adding_entries(connection: Connection) -> Insert:
 
 @built_once
 def _adding_items(connection: Connection) -> Insert:
-    """Adds the items that are new, and gives those that still wait this model's view."""
-    wanted = _wanted_entries()
-    is_audit = wanted.c.reason == AUDIT
-    view: dict[str, Any] = {
-        "rank": case((is_audit, _audit_rank(wanted.c.item)), else_=wanted.c.confidence),
-        "label": case((~is_audit, wanted.c.label)),
-        "confidence": case((~is_audit, wanted.c.confidence)),
-        "reason": wanted.c.reason,
-        "model": wanted.c.model,
+    """Adds the items that are new. Those with no verdict get this model's view, and its place."""
+    items, wanted = review_items.c, _wanted_entries().c
+    is_audit = wanted.reason == AUDIT
+    columns: dict[str, Any] = {
+        **{name: wanted[name] for name in ("item", "reason", "model", "chance", "copies")},
+        **{name: case((~is_audit, wanted[name])) for name in ("label", "confidence")},
+        "rank": rank_of(wanted.reason, wanted.chance, wanted.copies),
+        "queued_at": now(),
     }
-    columns = view | {"item": wanted.c.item, "queued_at": now()}
     # In order of key, so that two workers with the same texts cannot deadlock.
-    rows = select(*columns.values()).where(wanted.c.copy == 1).order_by(wanted.c.item)
+    rows = select(*columns.values()).where(wanted.copy == 1).order_by(wanted.item)
     adding = upsert(connection, review_items).from_select(list(columns), rows)
+    new, is_same_model = adding.excluded, items.model == adding.excluded.model
+    stays = is_same_model & (new.reason == AUDIT)
+    view = {
+        name: case((stays, items[name]), else_=new[name])
+        for name in ("reason", "model", "label", "confidence", "chance")
+    }
+    copies = items.copies + new.copies
+    changes = view | {
+        "copies": copies,
+        "rank": rank_of(view["reason"], view["chance"], copies),
+        "highlights": case((is_same_model, items.highlights)),
+        "renewed_at": case((items.closed_as.is_(None), items.renewed_at), else_=now()),
+        "closed_as": None,
+    }
     return adding.on_conflict_do_update(
-        index_elements=[review_items.c.item],
-        set_={**{name: adding.excluded[name] for name in view}, "highlights": null()},
-        where=review_items.c.verdict_id.is_(None),
+        index_elements=[items.item], set_=changes, where=items.verdict_id.is_(None)
     )
 
 
 def _wanted_entries() -> FromClause:
-    """Entries whose item is missing or out of date. Other items are neither locked nor written."""
+    """The batch's entries, but for those of judged items, which are neither locked nor written."""
     items, entries = review_items.c, review_entries.c
-    is_now_flagged = (items.reason == AUDIT) & (entries.reason != AUDIT)
-    is_outdated = (
-        select(items.verdict_id.is_(None) & ((items.model != _MODEL) | is_now_flagged))
-        .where(items.item == entries.item)
-        .correlate(review_entries)
-        .scalar_subquery()
-    )
-    copy = func.row_number().over(partition_by=entries.item, order_by=entries.position)
+    is_unjudged = select(items.verdict_id.is_(None)).where(items.item == entries.item)
+    chance = case((entries.reason == AUDIT, _audit_chance(entries.item)), else_=_opposite_chance())
     return (
-        select(review_entries, copy.label("copy"))
-        .where(_in_batch(review_entries), func.coalesce(is_outdated, true()))
+        select(
+            review_entries,
+            chance.label("chance"),
+            func.count().over(partition_by=entries.item).label("copies"),
+            func.row_number()
+            .over(partition_by=entries.item, order_by=entries.position)
+            .label("copy"),
+        )
+        .where(_in_batch(review_entries), IS_ASKING)
+        .where(func.coalesce(is_unjudged.correlate(review_entries).scalar_subquery(), true()))
         .subquery()
     )
 
 
-def _audit_rank(item: ColumnElement[int]) -> ColumnElement[float]:
+def _opposite_chance() -> ColumnElement[float]:
+    """That an entry's true label is the opposite of the model's. With no sides, any other label."""
+    entries, outputs = review_entries.c, scores.c.outputs
+    blame, praise = (
+        func.coalesce(plain, outputs[f"p_{one}"].as_float() + outputs[f"p_{other}"].as_float())
+        for plain, one, other in ((scores.c.p_negative, 1, 2), (scores.c.p_positive, 4, 5))
+    )
+    side = side_of(scores.c.label)
+    lesser = case((blame < praise, blame), else_=praise)
+    by_model = case(
+        (scores.c.label.is_(None), lesser), (side > 0, blame), (side < 0, praise), else_=0
+    )
+    doubt = 1 - entries.confidence
+    chance = case(
+        (~_HAS_SIDES, doubt),
+        (entries.reason == RATING_CONFLICT, _EVEN_CHANCE),
+        else_=of_entry(by_model, scores),
+    )
+    return func.coalesce(chance + _WEIGHT_OF_DOUBT * doubt, 0)
+
+
+def _audit_chance(item: ColumnElement[int]) -> ColumnElement[float]:
     """A place among the flagged rows that owes nothing to the audit's own confidence.
 
-    So whatever part of the queue gets answered holds a fair sample of the accepted rows.
+    So whatever part of the queue gets answered holds a fair sample of the accepted rows. The cube
+    thins them towards the front, as the flagged rows thin out.
     """
-    lot = item.bitwise_rshift(literal_column("32")).bitwise_and(_LOTS - 1)
-    return _LOWEST_RANK + _RANK_STEP * lot
+    lot = cast(item.bitwise_rshift(literal_column("32")).bitwise_and(_LOTS - 1), Double) / _LOTS
+    return _EVEN_CHANCE * lot * lot * lot
+
+
+def _is_review(condition: ColumnElement[bool]) -> ColumnElement[bool]:
+    """Whether the review of a row of `scores` is such a one."""
+    return scores.c.position.in_(select(reviews.c.position).where(_in_batch(reviews), condition))
 
 
 def _in_batch(table: Table) -> ColumnElement[bool]:

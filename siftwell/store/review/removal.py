@@ -1,20 +1,27 @@
 """How reviews leave the queue: when they are edited, deleted or erased, or their text is pruned."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Set
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sqlalchemy import ColumnElement, Connection, delete, exists, select, update
+from sqlalchemy import ColumnElement, Connection, Table, case, delete, exists, func, select, update
 
 from siftwell.store.dialects import hold_lock, is_among
 from siftwell.store.jobs.input_rows import Keys, among_rows, row_key, slices
 from siftwell.store.jobs.tables import reviews
 from siftwell.store.review.intake import ITEMS_LOCK
 from siftwell.store.review.tables import (
+    IS_ASKING,
+    IS_WAITING,
+    Closed,
+    has_entry,
     item_key,
+    rank_of,
     review_entries,
     review_items,
     review_models,
+    review_notes,
     review_skips,
     verdicts,
 )
@@ -22,8 +29,8 @@ from siftwell.store.sources.tables import source_reviews
 
 _entries, _items = review_entries.c, review_items.c
 # The tables whose rows go with their item.
-_BY_ITEM = (review_items, verdicts, review_skips)
-_IS_WAITING = (
+_BY_ITEM = (review_items, verdicts, review_skips, review_notes)
+_IS_UNJUDGED = (
     select(_items.verdict_id.is_(None))
     .where(_items.item == _entries.item)
     .correlate(review_entries)
@@ -50,14 +57,15 @@ def drop_outdated(
         later.item == _entries.item,
         later.job_number == job_number,
         _entries.job_number < job_number,
-        _IS_WAITING | ((later.model == _entries.model) & (later.reason == _entries.reason)),
+        _IS_UNJUDGED | ((later.model == _entries.model) & (later.reason == _entries.reason)),
     )
-    is_dropped = (_entries.job_number <= job_number) & ((is_outdated & _IS_WAITING) | is_repeated)
+    is_dropped = (_entries.job_number <= job_number) & ((is_outdated & _IS_UNJUDGED) | is_repeated)
+    is_stale = (_entries.job_number <= job_number) & IS_ASKING & is_outdated
     parts = [is_among(connection, _entries.review_key, keys) for keys in slices(review_keys)]
     items = {
         item
         for part in parts
-        for item in connection.scalars(select(_entries.item).where(part, is_dropped))
+        for item in connection.scalars(select(_entries.item).where(part, is_dropped | is_stale))
     }
     if items or will_queue:  # Taken before any share of it, so that two jobs cannot deadlock.
         hold_lock(connection, ITEMS_LOCK)
@@ -67,13 +75,17 @@ def drop_outdated(
         connection.execute(wanted.order_by(_items.item).with_for_update()).all()
         for part in parts:
             connection.execute(delete(review_entries).where(part, is_dropped))
-        _delete_items(connection, _unasked(connection, items, _items.verdict_id.is_(None)))
+            connection.execute(update(review_entries).where(part, is_stale).values(has_left=True))
+        _tidy(connection, items, _items.verdict_id.is_(None))
 
 
 def drop_waiting(connection: Connection, rows: Keys) -> None:
     """Call it alone, when the text of these stored rows is pruned. Verdicts stay."""
-    items = _delete_entries(connection, rows, _IS_WAITING)
-    _delete_items(connection, _unasked(connection, items, _items.verdict_id.is_(None)))
+    items = _delete_entries(connection, rows, _IS_UNJUDGED)
+    for keys in slices(rows):
+        pruned = update(review_entries).where(among_rows(connection, review_entries, keys))
+        items.update(connection.scalars(pruned.values(has_left=True).returning(_entries.item)))
+    _tidy(connection, items, _items.verdict_id.is_(None))
 
 
 def forget_erased(connection: Connection, erased: pa.Table, twin_hashes: Keys) -> None:
@@ -86,17 +98,35 @@ def forget_erased(connection: Connection, erased: pa.Table, twin_hashes: Keys) -
     for question in connection.scalars(select(review_models.c.question).distinct()).all():
         items = item_key(np.asarray(erased["text_hash"]), question).tolist()
         own = set(zip(items, *owners, strict=True))
-        noted = select(*verdicts.c["id", "item", "source", "given_id"]).where(
-            is_among(connection, verdicts.c.item, items), verdicts.c.note.is_not(None)
-        )
-        notes = [number for number, *about in connection.execute(noted) if tuple(about) in own]
-        connection.execute(
-            update(verdicts).where(is_among(connection, verdicts.c.id, notes)).values(note=None)
-        )
+        said, skipped = (_about(connection, table, own) for table in (verdicts, review_notes))
+        blanking = update(verdicts).values(note=None, given_id=None, is_erased=True)
+        connection.execute(blanking.where(said))
+        connection.execute(delete(review_notes).where(skipped))
         shared = is_among(connection, _items.item, item_key(twin_hashes, question).tolist())
-        _delete_items(
-            connection, _unasked(connection, items, _items.verdict_id.is_(None) | ~shared)
-        )
+        _tidy(connection, items, _items.verdict_id.is_(None) | ~shared)
+
+
+def close_unasked(connection: Connection, items: Collection[int], why: Closed) -> None:
+    """Close those of these items that wait, though no review asks for them any more."""
+    closed_as = case((_items.verdict_id.is_(None), why.value), else_=Closed.JUDGED.value)
+    connection.execute(
+        update(review_items)
+        .where(is_among(connection, _items.item, items), IS_WAITING, ~has_entry(IS_ASKING))
+        .values(closed_as=closed_as, hold_id=None)
+    )
+
+
+def _recount_copies(connection: Connection, items: Collection[int]) -> None:
+    """Move items to the place that is theirs once some of their reviews have gone."""
+    review = func.coalesce(_entries.review_key, row_key(review_entries))
+    entries = (
+        select(func.count(review.distinct())).where(_entries.item == _items.item).scalar_subquery()
+    )
+    connection.execute(
+        update(review_items)
+        .where(is_among(connection, _items.item, items), _items.copies != entries)
+        .values(copies=entries, rank=rank_of(_items.reason, _items.chance, entries))
+    )
 
 
 def queued_rows(connection: Connection, which: ColumnElement[bool]) -> Keys:
@@ -114,14 +144,22 @@ def _delete_entries(connection: Connection, rows: Keys, *only: ColumnElement[boo
     return items
 
 
-def _unasked(
-    connection: Connection, items: Iterable[int], condition: ColumnElement[bool]
-) -> Collection[int]:
-    is_asked = exists().where(_entries.item == _items.item)
-    query = select(_items.item).where(is_among(connection, _items.item, items))
-    return connection.scalars(query.where(condition, ~is_asked)).all()
+def _about(connection: Connection, table: Table, own: Set[tuple[Any, ...]]) -> ColumnElement[bool]:
+    """The rows of `verdicts` or `review_notes` that have one of these items, sources and ids."""
+    query = select(*table.c["id", "item", "source", "given_id"])
+    found = connection.execute(
+        query.where(is_among(connection, table.c.item, (key[0] for key in own)))
+    )
+    return is_among(connection, table.c.id, [number for number, *key in found if tuple(key) in own])
 
 
-def _delete_items(connection: Connection, items: Collection[int]) -> None:
-    for table in _BY_ITEM if items else ():
-        connection.execute(delete(table).where(is_among(connection, table.c.item, items)))
+def _tidy(connection: Connection, items: Collection[int], may_go: ColumnElement[bool]) -> None:
+    """Once some of their reviews have gone, delete such items as have none, and move the rest."""
+    query = select(_items.item).where(
+        is_among(connection, _items.item, items), may_go, ~has_entry()
+    )
+    unasked = connection.scalars(query).all()
+    for table in _BY_ITEM if unasked else ():
+        connection.execute(delete(table).where(is_among(connection, table.c.item, unasked)))
+    close_unasked(connection, items, Closed.DISMISSED)
+    _recount_copies(connection, items)

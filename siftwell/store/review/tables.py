@@ -4,6 +4,7 @@ Nothing here holds a review's text. An entry keeps its stored row from being pru
 or was judged outlives its job.
 """
 
+from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import (
@@ -16,14 +17,31 @@ from sqlalchemy import (
     ForeignKey,
     Table,
     Text,
+    case,
+    exists,
     literal_column,
+    select,
 )
 
 from siftwell.store.clock import UtcTime
+from siftwell.store.jobs.tables import reviews
 from siftwell.store.schema import SERIAL, metadata, partial_index
 
-# Why an accepted row is in the queue. It is never a score's `review_reason`.
+# Why an accepted row is in the queue. None of them is ever a score's `review_reason`.
 AUDIT = "audit"
+RATING_CONFLICT = "rating_conflict"
+CORRECTION = "correction"
+
+
+class Closed(StrEnum):
+    JUDGED = "judged"
+    DISMISSED = "dismissed"
+    EXPIRED = "expired"
+
+
+def rank_of(reason: Any, chance: Any, copies: Any) -> Any:
+    """Minus what a verdict is worth. An audit's place must owe nothing to its text."""
+    return -chance * case((reason == AUDIT, 1), else_=copies)
 
 
 def item_key(text_hash: Any, question: Any) -> Any:
@@ -61,8 +79,16 @@ review_items = Table(
     Column("label", Text),
     Column("confidence", Double),
     Column("highlights", JSON(none_as_null=True)),
+    # Of the opposite label, and the number of entries: what `rank` is made of.
+    Column("chance", Double, nullable=False, server_default="0"),
+    Column("copies", BigInteger, nullable=False, server_default="1"),
+    # Null while it waits, which it also does for a second reviewer.
+    Column("closed_as", Text),
+    # When its time in the queue began again, if it did.
+    Column("renewed_at", UtcTime),
+    partial_index("review_items_judged_idx", "verdict_id", where="verdict_id IS NOT NULL"),
     partial_index(
-        "review_items_free_idx", "rank", "item", where="hold_id IS NULL AND verdict_id IS NULL"
+        "review_items_free_idx", "rank", "item", where="hold_id IS NULL AND closed_as IS NULL"
     ),
     partial_index("review_items_held_idx", "hold_id", where="hold_id IS NOT NULL"),
 )
@@ -81,6 +107,8 @@ review_entries = Table(
     Column("model", Text, nullable=False),
     Column("label", Text),
     Column("review_key", BigInteger),
+    # True once the review was dismissed or has waited too long, and else null.
+    Column("has_left", Boolean),
     partial_index("review_entries_review_idx", "review_key", where="review_key IS NOT NULL"),
     partial_index("review_entries_audit_idx", "item", where=f"reason = '{AUDIT}'"),
     partial_index("review_entries_source_idx", "source", where="source IS NOT NULL"),
@@ -96,6 +124,8 @@ review_holds = Table(
     # Set once an export's file is whole. Until then its items count as open.
     Column("exported", Boolean, nullable=False),
     Column("held_until", UtcTime, nullable=False),
+    # The source that an export was narrowed to, to which its notes then belong.
+    Column("source", Text),
     sqlite_autoincrement=True,
 )
 
@@ -106,7 +136,20 @@ review_skips = Table(
     Column("item", BigInteger, primary_key=True),
 )
 
-# A correction adds a row; the item points at the one that counts.
+# What a reviewer wrote on skipping. As a verdict's note does, it belongs to the review shown.
+review_notes = Table(
+    "review_notes",
+    metadata,
+    Column("id", SERIAL, primary_key=True),
+    Column("item", BigInteger, nullable=False, index=True),
+    Column("note", Text),
+    Column("reviewer", Text, nullable=False),
+    Column("source", Text),
+    Column("given_id", Text),
+    sqlite_autoincrement=True,
+)
+
+# Every answer adds a row; the item points at the one that counts.
 verdicts = Table(
     "verdicts",
     metadata,
@@ -123,5 +166,24 @@ verdicts = Table(
     Column("source", Text),
     Column("given_id", Text),
     Column("aspects", JSON(none_as_null=True)),
+    # True once that review was erased, so that importing the sheet again brings no note back.
+    Column("is_erased", Boolean),
     sqlite_autoincrement=True,
 )
+
+_items, _entries = review_items.c, review_entries.c
+
+QUEUE_ORDER = (_items.rank, _items.item)
+IS_WAITING = _items.closed_as.is_(None)
+IS_FREE = _items.hold_id.is_(None) & IS_WAITING
+IS_ASKING = _entries.has_left.is_(None)
+
+
+def of_entry(value: ColumnElement[Any], table: Any = reviews) -> ColumnElement[Any]:
+    """A value from the stored row that an entry names, in `reviews` or `scores`."""
+    same_row = (table.c.job_number == _entries.job_number) & (table.c.position == _entries.position)
+    return select(value).where(same_row).correlate(review_entries).scalar_subquery()
+
+
+def has_entry(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    return exists().where(_entries.item == _items.item, *conditions).correlate(review_items)

@@ -31,7 +31,7 @@ from siftwell.store.jobs.jobs import BATCH_IS_OPEN
 from siftwell.store.jobs.scores import RETRYABLE_ERRORS, add_errors
 from siftwell.store.jobs.tables import BatchState, JobState, batches, jobs, origins, reviews, scores
 from siftwell.store.review.removal import forget_erased
-from siftwell.store.review.tables import verdicts
+from siftwell.store.review.tables import review_notes, verdicts
 from siftwell.store.sources.current import forget_current, make_current
 from siftwell.store.sources.tables import erasure_marks, source_reviews, sources
 from siftwell.store.transfer import select_table
@@ -127,7 +127,7 @@ def blank_rows(connection: Connection, rows: Keys, blanks: dict[str, Any]) -> di
 def wipe_free_space(connection: Connection, patience: float) -> bool:
     """Outside a transaction. False when a reader keeps SQLite from emptying its log."""
     if is_postgresql(connection):
-        tables = (reviews, source_reviews, verdicts, erasure_marks)
+        tables = (reviews, source_reviews, verdicts, review_notes, erasure_marks)
         connection.exec_driver_sql(f"VACUUM (ANALYZE) {', '.join(each.name for each in tables)}")
         return True
     # Zeroing what is deleted now would miss the copies that moving rows about has left earlier.

@@ -6,7 +6,6 @@ from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from siftwell.errors import ConflictError, NotFoundError
@@ -23,18 +22,20 @@ from siftwell.store.jobs.results import (
 from siftwell.store.jobs.tables import origins, reviews
 from siftwell.store.registry import read_outputs
 from siftwell.store.review.tables import review_items, verdicts
+from siftwell.store.review.verdicts import ASPECTS_TEXT, final_columns, final_fields
 from siftwell.store.sources.erasure import source_is_known
 from siftwell.store.sources.tables import source_reviews
 from siftwell.store.transfer import select_table
 
 _current = source_reviews.c
-_VERDICT = (
-    select(verdicts.c.verdict)
-    .join(review_items, review_items.c.verdict_id == verdicts.c.id)
+_JUDGED = [
+    select(column)
+    .join_from(verdicts, review_items, review_items.c.verdict_id == verdicts.c.id)
     .where(review_items.c.item == _current.item)
     .correlate(source_reviews)
-    .label("verdict")
-)
+    .label(column.name)
+    for column in (verdicts.c.verdict, ASPECTS_TEXT)
+]
 
 
 @dataclass(frozen=True)
@@ -78,13 +79,14 @@ def stream_current(
             *([("review_key", pa.int64())] if with_key else []),
             *[("source", text), name, ("date", pa.date32()), ("text", text)],
             *results,
-            *[("verdict", text), ("final_label", text)],
+            ("verdict", text),
+            *final_fields(results),
         ]
     )
-    schema = beside(own, layout.kept)
+    schema, has_aspects = beside(own, layout.kept), len(final_fields(results)) > 1
 
     def pages() -> Iterator[pa.Table]:
-        listing = database.fetch(_list_reviews, source, only)
+        listing = database.fetch(_list_reviews, source, only, has_aspects)
         for start in range(0, len(listing), PAGE_ROWS):
             part = listing.slice(start, PAGE_ROWS)
             rows = np.asarray(part["stored_row"])
@@ -97,9 +99,11 @@ def stream_current(
 
 
 def _list_reviews(
-    connection: Connection, source: str, only: Sequence[ColumnElement[bool]]
+    connection: Connection, source: str, only: Sequence[ColumnElement[bool]], has_aspects: bool
 ) -> pa.Table:
-    query = select(*_current["review_key", "stored_row", "date", "model"], _VERDICT)
+    query = select(
+        *_current["review_key", "stored_row", "date", "model"], *_JUDGED[: 1 + has_aspects]
+    )
     query = query.where(_current.source == source, *only).order_by(_current.stored_row)
     return select_table(connection, query)
 
@@ -116,10 +120,7 @@ def _read_page(
         raise ConflictError(f"A job of {source!r} is being retried. Ask again when it has ended.")
     columns |= {name: listing[name] for name in ("review_key", "date", "model", "verdict")}
     columns |= {"source": pa.repeat(source, len(listing)), "id": given["given_id"]}
-    columns |= {
-        "text": given["text"],
-        "final_label": pc.coalesce(listing["verdict"], columns["label"]),
-    }
+    columns |= {"text": given["text"], **final_columns(columns, listing)}
     return [columns[name] for name in own.names] + (
         unpack_kept(given["kept"], kept) if kept else []
     )

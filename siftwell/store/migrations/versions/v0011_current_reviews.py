@@ -368,10 +368,6 @@ def _views(sql: dict[str, str]) -> dict[str, str]:
             for position, rows in (own, referred)
         )
 
-    def in_its_source(column: str) -> str:
-        is_own = f"verdicts.source {sql['same']} jobs.source"
-        return f"CASE WHEN {is_own} THEN verdicts.{column} END AS {column}"
-
     def of_review(column: str) -> str:
         return f"(SELECT {column} FROM reviews WHERE {_is_row('reviews', 'latest.stored_row')})"
 
@@ -383,15 +379,19 @@ def _views(sql: dict[str, str]) -> dict[str, str]:
                reviews.stars"""
         ),
         "final_labels": of_each_job_row(
-            f"""COALESCE(verdicts.verdict, scores.label) AS final_label, scores.label,
+            """COALESCE(verdicts.verdict, scores.label) AS final_label, scores.label,
                 scores.confidence, scores.needs_review, scores.error, jobs.model, verdicts.verdict,
-                {in_its_source("note")}, {in_its_source("reviewer")}, verdicts.judged_at,
-                scores.language""",
-            """LEFT JOIN review_models ON review_models.model = jobs.model
+                signed.note, signed.reviewer, verdicts.judged_at, scores.language,
+                verdicts.aspects""",
+            f"""LEFT JOIN review_models ON review_models.model = jobs.model
                LEFT JOIN review_items
                  ON review_items.item = (reviews.text_hash >> 1) + review_models.question
                  AND scores.tokens IS NOT NULL AND scores.error IS NULL
-               LEFT JOIN verdicts ON verdicts.id = review_items.verdict_id""",
+               LEFT JOIN verdicts ON verdicts.id = review_items.verdict_id
+               LEFT JOIN verdicts AS signed ON signed.id = CASE WHEN verdicts.id IS NOT NULL THEN (
+                 SELECT MAX(same.id) FROM verdicts AS same
+                 WHERE same.item = verdicts.item AND same.verdict = verdicts.verdict
+                   AND same.source {sql["same"]} jobs.source) END""",
         ),
         "current_reviews": f"""
             SELECT latest.source, {of_review("given_id")} AS id, latest.date,

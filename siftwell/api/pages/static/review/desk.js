@@ -1,11 +1,9 @@
 // One reviewer's sitting. An action shows at once, and reaches the server afterwards, in order.
 
-const RETRY_MS = 2000;
-const TIMEOUT_MS = 15000;
-const OWNER = { "Siftwell-Reviewer": encodeURIComponent(document.querySelector("main").dataset.reviewer) };
+import { adoptUnsent, keepUnsent } from "./outbox.js";
+import { Refusal, SignedOut, post } from "./server.js";
 
-/** The server understood and said no, so sending it again would not help. */
-class Refusal extends Error {}
+const RETRY_MS = 2000;
 
 export class Desk {
   items = []; // Held for this desk. The first is on the screen.
@@ -15,22 +13,29 @@ export class Desk {
   settled = false; // Whether `items` is all that the server has for this desk.
   refusal = "";
   outage = "";
+  signedOut = "";
 
   #syncing = false;
   #countIsDue = true;
 
   constructor(name, filters, onChange) {
+    this.name = name;
     this.address = (call) => `desks/${name}/${call}${filters}`;
     this.onChange = onChange;
   }
 
+  get unsaved() {
+    return this.unsent.filter(({ action }) => action).length;
+  }
+
   /** Give the item on the screen a verdict, or with none skip it. */
-  answer(verdict, note) {
+  answer({ verdict, aspects, note }) {
     const item = this.items.shift();
-    const step = { item, verdict, note };
+    const step = { item, verdict, aspects, note };
     this.history.push(step);
     if (verdict) this.#adjustLeft(-1);
-    this.#send({ kind: verdict ? "verdict" : "skip", item_id: item.item_id, verdict, note }, step);
+    const { item_id, review: { source, id } } = item;
+    this.#send({ kind: verdict ? "verdict" : "skip", item_id, source, id, verdict, aspects, note }, step);
   }
 
   /** Bring the last answered item back to the screen. */
@@ -38,18 +43,20 @@ export class Desk {
     const step = this.history.pop();
     this.items.unshift(step.item);
     if (step.verdict) this.#adjustLeft(+1);
-    this.#send({ kind: "undo", item_id: step.item.item_id });
+    this.#send({ kind: step.verdict ? "undo" : "unskip", item_id: step.item.item_id });
     return step;
   }
 
   /** Renew the hold on the items, and learn what others have done meanwhile. */
   refresh() {
     this.#countIsDue = true;
+    this.unsent.push(...adoptUnsent(this.name));
     this.#sync();
   }
 
   leave() {
-    fetch(this.address("leave"), { method: "POST", headers: OWNER, keepalive: true }).catch(() => {});
+    keepUnsent(this.name, this.unsent, { leaving: true });
+    post(this.address("leave"), {}, true).catch(() => {});
   }
 
   #adjustLeft(change) {
@@ -57,7 +64,7 @@ export class Desk {
   }
 
   #send(action, step) {
-    this.unsent.push({ action, step });
+    this.unsent.push({ address: this.address("actions"), action, step });
     this.settled = false;
     this.refusal = "";
     this.onChange();
@@ -65,74 +72,71 @@ export class Desk {
   }
 
   async #sync() {
+    keepUnsent(this.name, this.unsent);
     if (this.#syncing) return;
     this.#syncing = true;
     do {
-      try {
-        while (this.unsent.length) await this.#sendFirst();
-        await this.#takeItems();
-        await this.#count();
-        this.outage = "";
-      } catch (error) {
-        if (error instanceof Refusal) this.refusal = error.message;
-        this.outage = error instanceof Refusal ? "" : error.message;
-      }
+      this.outage = await this.#attempt();
+      keepUnsent(this.name, this.unsent);
       this.onChange();
       if (this.outage) await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
-    } while (this.unsent.length || this.outage);
+    } while (this.outage || (this.unsent.length && !this.signedOut));
     this.#syncing = false;
   }
 
-  async #sendFirst() {
-    const { action, step } = this.unsent[0];
+  /** Returns the outage, if there is one. */
+  async #attempt() {
     try {
-      await this.#post("actions", action);
+      while (this.unsent.length) await this.#sendFirst();
+      await this.#takeItems();
+      await this.#count();
+    } catch (error) {
+      if (error instanceof Refusal) this.refusal = error.message;
+      else if (error instanceof SignedOut) this.#close(error.message);
+      else return error.message;
+    }
+    return "";
+  }
+
+  // The page stays as it is: a new one could put the next keystroke down to someone else.
+  #close(cause) {
+    Object.assign(this, { signedOut: cause, items: [], history: [], settled: false });
+    this.#countIsDue = true;
+  }
+
+  async #sendFirst() {
+    const { address, action, step } = this.unsent[0];
+    try {
+      await post(address, action);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      this.refusal = `That ${action.kind} was not saved. ${error.message}`;
+      this.refusal = `That answer was not saved. ${error.message}`;
       this.history = this.history.filter((other) => other !== step);
       this.#countIsDue = true;
     }
     this.unsent.shift();
+    keepUnsent(this.name, this.unsent);
   }
 
   async #takeItems() {
-    const held = new Map((await this.#post("items")).map((item) => [item.item_id, item]));
+    const held = new Map((await post(this.address("items"))).map((item) => [item.item_id, item]));
     // The server has not heard of the latest actions yet, so for their items this page knows best.
-    const ours = new Set(this.unsent.map(({ action }) => action.item_id));
+    const ours = new Set(this.unsent.map(({ action }) => action?.item_id));
     const kept = this.items
       .map((item) => (ours.has(item.item_id) ? item : held.get(item.item_id)))
       .filter(Boolean);
     for (const id of [...ours, ...kept.map((item) => item.item_id)]) held.delete(id);
     this.items = [...kept, ...held.values()];
     this.settled = !this.unsent.length;
+    this.signedOut = "";
     this.onChange();
   }
 
   async #count() {
     if (!this.#countIsDue || this.unsent.length) return;
-    const left = await this.#post("left");
+    const left = await post(this.address("left"));
     if (this.unsent.length) return;
     this.left = left;
     this.#countIsDue = false;
-  }
-
-  async #post(call, body = {}) {
-    const response = await fetch(this.address(call), {
-      method: "POST",
-      headers: { "Content-Type": "application/json", ...OWNER },
-      body: JSON.stringify(body),
-      signal: AbortSignal.timeout(TIMEOUT_MS),
-    }).catch(() => null);
-    if (response?.ok) return response.status === 204 ? null : response.json();
-    if (response?.status === 401) {
-      if (!this.unsent.length) location.assign("sign-in");
-      throw new Error("You are signed out. Sign in again in another tab, and keep this one open.");
-    }
-    if (!response || response.status >= 500 || [408, 429].includes(response.status)) {
-      throw new Error("Siftwell cannot be reached. Keep this page open: it is trying again.");
-    }
-    const failure = await response.json().catch(() => null);
-    throw new Refusal(failure?.error?.message ?? `The server answered ${response.status}.`);
   }
 }
