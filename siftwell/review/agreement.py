@@ -85,13 +85,19 @@ def audit_rates(database: Database, selection: Selection) -> list[AuditRate]:
     return [audit_rate(each, names.get(each.model, each.model)) for each in tallies]
 
 
-def audit_rate(tally: AuditTally, name: str) -> AuditRate:
-    """Wilson's interval. Copies of a text share one verdict, hence Kish's effective sample size."""
-    rate = tally.wrong_weight / tally.weight
-    size = tally.weight**2 / tally.squared_weight
+def wilson_interval(rate: float, size: float) -> tuple[float, float]:
+    """The 95% interval of a share in a sample of that size."""
     centre = rate + _Z**2 / (2 * size)
     margin = _Z * sqrt(rate * (1 - rate) / size + _Z**2 / (4 * size**2))
     low, high = ((centre + side * margin) / (1 + _Z**2 / size) for side in (-1, 1))
+    # Rounding can put a bound a hair past the rate, or outside 0 to 1.
+    return max(0.0, min(low, rate)), min(1.0, max(high, rate))
+
+
+def audit_rate(tally: AuditTally, name: str) -> AuditRate:
+    """Copies of a text share one verdict, so the interval is on Kish's effective sample size."""
+    rate = tally.wrong_weight / tally.weight
+    low, high = wilson_interval(rate, tally.weight**2 / tally.squared_weight)
     return AuditRate(
         model=tally.model,
         name=name,
@@ -101,9 +107,8 @@ def audit_rate(tally: AuditTally, name: str) -> AuditRate:
         near_misses=tally.wrong - tally.opposite,
         error_rate=rate,
         opposite_rate=tally.opposite_weight / tally.weight,
-        # Rounding can put a bound a hair past the rate, or outside 0 to 1.
-        low=max(0.0, min(low, rate)),
-        high=min(1.0, max(high, rate)),
+        low=low,
+        high=high,
         rows=tally.weight,
     )
 
