@@ -10,13 +10,13 @@ import pyarrow.parquet as pq
 import pytest
 
 from siftwell.errors import InputError
-from siftwell.review.desk import give_verdict, take_items
 from siftwell.scheduler.control import cancel_job, fail_job, retry_job
 from siftwell.scheduler.loading import Carried
 from siftwell.scheduler.submit import JobRequest, carriable_job
 from siftwell.store.jobs import results
 from siftwell.store.review.tables import item_key
 from siftwell.store.sources.reading import stream_current
+from tests.support.review_queue import Queue
 from tests.support.rig import ITEM_TEXTS, review_table, reviews
 from tests.support.stand_ins.scorer import Scorer, probability
 
@@ -118,8 +118,8 @@ def test_only_a_snapshot_that_is_done_deletes(rig):
 
 def test_verdicts_stay_and_apply_to_rows_with_no_label_under_a_later_model(rig, monkeypatch):
     first = scored(rig, {"a": "judged", "b": "edited"})
-    for item in take_items(rig.database, "desk", 10):
-        give_verdict(rig.database, item.item_id, "mixed", "ann")
+    for item in Queue(rig).take("ann", 10):
+        Queue(rig).give(item, "mixed", "ann")
     usual = Scorer.row
     unread = {"label": None, "review_reason": "unfamiliar_text", "p_neutral": 0.25}
     monkeypatch.setattr(Scorer, "row", lambda *given: usual(*given) | unread)
@@ -145,8 +145,8 @@ def test_python_the_queue_and_the_views_agree_on_an_items_key(rig):
         assert {item for (item,) in rig.sql(f"SELECT item FROM {table}")} == {
             item_key(text_hash, question) for text_hash in hashes
         }
-    for item in take_items(rig.database, "desk", 30):
-        give_verdict(rig.database, item.item_id, "mixed", "ann")
+    for item in Queue(rig).take("ann", 30):
+        Queue(rig).give(item, "mixed", "ann")
     assert rig.sql("SELECT count(verdict) FROM final_labels") == [(30,)]
 
 
