@@ -5,16 +5,17 @@ import os
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
+from datetime import datetime
 from pathlib import Path
 
-from sqlalchemy import Connection
+from sqlalchemy import URL, Connection
 
 from siftwell.errors import ConflictError, InputError, NotFoundError
 from siftwell.files.object_stores import is_address
 from siftwell.files.paths import STANDARD_STREAM, below_match
 from siftwell.registry.lookup import check_name, resolve_bundle
 from siftwell.scheduler.control import cancel_job
-from siftwell.scheduler.schedules.exports import check_buckets, export_paths
+from siftwell.scheduler.schedules.exports import check_destinations, export_paths
 from siftwell.scheduler.schedules.plans import Plan, read_input
 from siftwell.scheduler.schedules.runs import Runner, describe_run
 from siftwell.scheduler.schedules.slots import last_slot, slot_after
@@ -25,20 +26,28 @@ from siftwell.store.clock import database_time
 from siftwell.store.jobs.jobs import job_with_key
 from siftwell.store.jobs.status import Status, read_status
 from siftwell.store.registry import save_bundle
+from siftwell.store.schedule_files import save_export_folders
 from siftwell.store.schedules import Run, Schedule, all_schedules, recent_runs
 from siftwell.store.sealing import seal
 from siftwell.store.user_database import parse_source_url, place_of
+from siftwell.store.user_table import check_table_name, parse_table_url
 
 
 def add_schedule(
-    service: Service, name: str, cron: str, timezone: str, plan: Plan, url: str | None = None
+    service: Service,
+    name: str,
+    cron: str,
+    timezone: str,
+    plan: Plan,
+    url: str | None = None,
+    export_url: str | None = None,
 ) -> Schedule:
-    """`url` is that of the database that the plan's query runs on."""
+    """The URLs are those of the databases with the plan's query, and with its table."""
     check_name("schedule", name)
     JobRequest(source=plan.source, threshold=plan.threshold)  # Checks them.
     cron = " ".join(cron.split())
     first_slot = slot_after(cron, timezone, service.database.fetch(database_time))
-    plan = _with_database(service, _anchored(plan), url)
+    plan = _with_table(service, _with_database(service, _anchored(plan), url), export_url)
     _refuse_to_read_exports(name, plan)
     bundle = None if plan.model is None else resolve_bundle(service.database, plan.model)
     # By hash, since a folder may be gone or changed by the time of a run.
@@ -48,6 +57,7 @@ def add_schedule(
         if bundle:
             save_bundle(connection, bundle.hash, bundle.files, bundle.result_schema)
         schedules.add_schedule(connection, schedule)
+        save_export_folders(connection, name, plan.source, plan.folders)
     return schedule
 
 
@@ -55,7 +65,7 @@ def try_input(service: Service, schedule: Schedule, notify: Callable[[str], None
     """Only warns, since the input may not be there yet, or only on the scheduler's host."""
     plan = Plan.restore(schedule.plan)
     try:
-        check_buckets(plan)
+        check_destinations(service, plan)
         with closing(read_input(plan, service.settings, notify)) as tables:
             next(tables, None)
     except InputError as error:
@@ -132,12 +142,27 @@ def _with_database(service: Service, plan: Plan, url: str | None) -> Plan:
     if url is None:
         return plan
     parsed = parse_source_url(url)
-    sealed = seal(service.settings, parsed.render_as_string(hide_password=False))
-    return replace(plan, database=place_of(parsed), sealed_url=sealed)
+    return replace(plan, database=place_of(parsed), sealed_url=_sealed(service, parsed))
+
+
+def _with_table(service: Service, plan: Plan, url: str | None) -> Plan:
+    if (plan.export_table is None) != (url is None):
+        raise InputError("--export-table and --export-database go together. Give both, or neither.")
+    if url is None:
+        return plan
+    check_table_name(plan.export_table or "")
+    parsed = parse_table_url(url)
+    return replace(
+        plan, export_database=place_of(parsed), sealed_export_url=_sealed(service, parsed)
+    )
+
+
+def _sealed(service: Service, url: URL) -> str:
+    return seal(service.settings, url.render_as_string(hide_password=False))
 
 
 def _refuse_to_read_exports(name: str, plan: Plan) -> None:
-    for path in export_paths(plan, f"{name}-2030-01-01T0000-job_0").values():
+    for path in export_paths(plan, name, datetime(2030, 1, 1), "job_0").values():
         written = Path(os.path.normpath(path)).parts
         for pattern in plan.files:
             if below_match(Path(os.path.normpath(pattern)).parts, written) is not None:
@@ -169,7 +194,7 @@ class Overview:
             "cron": shown.cron,
             "timezone": shown.timezone,
             "next_slot": shown.next_slot.isoformat(),
-            **{name: value for name, value in shown.plan.items() if name != "sealed_url"},
+            **{name: value for name, value in shown.plan.items() if "sealed" not in name},
             "runs": [
                 describe_run(each.run) | {"status": each.status and asdict(each.status)}
                 for each in self.runs

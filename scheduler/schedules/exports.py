@@ -1,16 +1,19 @@
-"""What a run writes: dated results, a sheet for reviewers, and last a manifest."""
+"""What a run writes: dated results, a sheet for reviewers, a table, and last a manifest."""
 
 import hashlib
 import json
 import posixpath
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
+from datetime import datetime
 from io import BufferedIOBase
 from itertools import filterfalse
 from pathlib import Path
 from typing import cast
 
 import pyarrow as pa
+from sqlalchemy import URL
 
 from siftwell.errors import InputError
 from siftwell.files import check_folder, whole_file, write_stream
@@ -18,14 +21,20 @@ from siftwell.files.object_stores import is_address
 from siftwell.files.paths import is_file
 from siftwell.review.sheets.export import export_queue
 from siftwell.scheduler.schedules.plans import Plan
+from siftwell.service import Service
 from siftwell.store.database import Database
 from siftwell.store.jobs.jobs import Job
 from siftwell.store.jobs.results import stream_results
 from siftwell.store.jobs.status import read_status
 from siftwell.store.review.selection import Selection
 from siftwell.store.schedules import Run
+from siftwell.store.sealing import unseal
+from siftwell.store.sources.reading import stream_current
+from siftwell.store.user_table import check_table, follow_source, parse_table_url
 
 Pages = Callable[[Iterable[pa.Table]], Iterator[pa.Table]]
+
+_AFTER_SCHEDULE = r"-\d{4}-\d\d-\d\dT\d{4}-(job_[0-9a-f]+)(\.review)?\.[a-z]+"
 
 
 @dataclass(frozen=True)
@@ -38,8 +47,8 @@ class Written:
     sha256: str
 
 
-def export_paths(plan: Plan, stem: str) -> dict[str, str]:
-    paths = {}
+def export_paths(plan: Plan, schedule: str, moment: datetime, job_id: str) -> dict[str, str]:
+    stem, paths = f"{schedule}-{moment:%Y-%m-%dT%H%M}-{job_id}", {}
     if plan.export_folder:
         paths["results"] = posixpath.join(plan.export_folder, f"{stem}.{plan.export_format}")
         paths["manifest"] = posixpath.join(plan.export_folder, f"{stem}.manifest.json")
@@ -48,14 +57,27 @@ def export_paths(plan: Plan, stem: str) -> dict[str, str]:
     return paths
 
 
-def check_buckets(plan: Plan) -> None:
-    for folder in filter(is_address, filter(None, (plan.export_folder, plan.review_folder))):
+def parse_export_name(schedule: str, name: str) -> tuple[str, bool] | None:
+    """For a file with a schedule's reviews: the id of its job, and whether it is a sheet."""
+    found = re.fullmatch(re.escape(schedule) + _AFTER_SCHEDULE, name)
+    return (found[1], bool(found[2])) if found else None
+
+
+def check_destinations(service: Service, plan: Plan) -> None:
+    """Finds a missing bucket, or a database that is away or not ours to write."""
+    _check_buckets(plan)
+    if plan.export_table:
+        check_table(_table_url(service, plan), plan.export_table, _patience(service))
+
+
+def _check_buckets(plan: Plan) -> None:
+    for folder in filter(is_address, plan.folders):
         check_folder(posixpath.join(folder, "manifest.json"))
 
 
 def make_folders(plan: Plan) -> None:
-    check_buckets(plan)
-    for folder in filterfalse(is_address, filter(None, (plan.export_folder, plan.review_folder))):
+    _check_buckets(plan)
+    for folder in filterfalse(is_address, plan.folders):
         try:
             Path(folder).mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -77,6 +99,26 @@ def write_sheet(database: Database, plan: Plan, path: str) -> None:
     # A second attempt would hand out other reviews, and replace the file that has the first ones.
     if not is_file(path):
         export_queue(database, path, Selection(source=plan.source, limit=plan.review_limit))
+
+
+def write_table(service: Service, plan: Plan, watched: Pages = iter) -> None:
+    """Make the plan's table, if it has one, equal the current reviews of its source."""
+
+    def rows() -> tuple[pa.Schema, Iterable[pa.Table]]:
+        schema, pages = stream_current(service.database, plan.source, with_key=True)
+        return schema, watched(pages)
+
+    if plan.export_table:
+        url = _table_url(service, plan)
+        follow_source(url, plan.export_table, plan.source, rows, _patience(service))
+
+
+def _table_url(service: Service, plan: Plan) -> URL:
+    return parse_table_url(unseal(service.settings, plan.sealed_export_url or ""))
+
+
+def _patience(service: Service) -> float:
+    return service.settings.load_timeout_seconds
 
 
 def write_manifest(database: Database, run: Run, job: Job, results: Written, path: str) -> None:

@@ -34,9 +34,17 @@ class Plan:
     snapshot: bool = False
     export_folder: str | None = None
     export_format: str = "parquet"
+    export_table: str | None = None
+    export_database: str | None = None  # As `database`.
+    sealed_export_url: str | None = None
     review_folder: str | None = None
     review_format: str = "xlsx"
     review_limit: int | None = None
+
+    @property
+    def folders(self) -> list[str]:
+        """Those that it writes to."""
+        return list(dict.fromkeys(filter(None, (self.export_folder, self.review_folder))))
 
     @classmethod
     def restore(cls, stored: Mapping[str, Any]) -> Self:

@@ -18,6 +18,7 @@ from siftwell.records import storable
 from siftwell.scheduler.control import cancel_job, get_job, watch_job
 from siftwell.scheduler.repeating import repeating
 from siftwell.scheduler.schedules import exports
+from siftwell.scheduler.schedules.file_input import FileInput
 from siftwell.scheduler.schedules.plans import Plan, read_input
 from siftwell.scheduler.submit import JobRequest, submit_job
 from siftwell.service import Service
@@ -103,6 +104,7 @@ class _HeldRun:
         self._database.commit(schedules.change_run, self._run, job_id=job.id)
         job = self._scored(job)
         if not job.total:
+            exports.write_table(self._service, plan, self._while_held)
             return self._end(RunState.EMPTY)
         return self._end(RunState.DONE, manifest=self._export(schedule, plan, job))
 
@@ -118,8 +120,14 @@ class _HeldRun:
             device=self._runner.device,
             allow_folder=False,
         )
-        with closing(read_input(plan, self._service.settings, _log.info)) as tables:
-            return submit_job(self._service, self._while_held(tables), request)
+        if not plan.files:
+            with closing(read_input(plan, self._service.settings, _log.info)) as tables:
+                return submit_job(self._service, self._while_held(tables), request)
+        files = FileInput(self._service, self._run.schedule, plan, request)
+        with closing(files.parts(_log.info)) as parts:
+            job = submit_job(self._service, self._while_held(parts), request)
+        files.remember(job)
+        return job
 
     def _scored(self, job: Job) -> Job:
         statuses: Iterable[Status] = ()
@@ -140,7 +148,7 @@ class _HeldRun:
 
     def _export(self, schedule: Schedule, plan: Plan, job: Job) -> str | None:
         moment = (self._run.slot or self._run.started_at).astimezone(ZoneInfo(schedule.timezone))
-        paths = exports.export_paths(plan, f"{schedule.name}-{moment:%Y-%m-%dT%H%M}-{job.id}")
+        paths = exports.export_paths(plan, schedule.name, moment, job.id)
         results = None
         if path := paths.get("results"):
             results = exports.write_job(self._database, plan, job, path, self._while_held)
@@ -148,6 +156,7 @@ class _HeldRun:
         self._check()
         if "review" in paths:
             exports.write_sheet(self._database, plan, paths["review"])
+        exports.write_table(self._service, plan, self._while_held)
         if results is None:
             return None
         exports.write_manifest(self._database, self._run, job, results, paths["manifest"])

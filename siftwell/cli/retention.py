@@ -11,6 +11,7 @@ from siftwell.errors import InputError
 from siftwell.files import Column, ReadOptions, id_column, read_columns
 from siftwell.files.paths import suffix_of
 from siftwell.retention.erasure import describe_unknown, erase_reviews, wipe_free_space
+from siftwell.retention.exports import Exported, exports_holding
 from siftwell.retention.naming import ErasureRequest
 from siftwell.retention.pruning import prune_jobs, prune_text
 from siftwell.service import Service
@@ -68,8 +69,9 @@ def erase(
     )
     with Service() as service:
         erased = erase_reviews(service, request, dry_run=dry_run)
-    verb = "Would erase" if dry_run else "Erased"
-    click.echo(f"{verb} {erased.rows:,} stored row(s) in {erased.jobs:,} job(s).")
+        verb = "Would erase" if dry_run else "Erased"
+        click.echo(f"{verb} {erased.rows:,} stored row(s) in {erased.jobs:,} job(s).")
+        _show_exports(exports_holding(service.database, request, erased.copies))
     if len(erased.copies) and not dry_run:
         notify(_OUT_OF_REACH)
     if erased.same_text_left:
@@ -77,10 +79,19 @@ def erase(
             f"{erased.same_text_left:,} row(s) of other reviews have the identical text, and keep "
             "it. To erase those too, add --same-text."
         )
+    problems = [f"{each} Then run the same command again." for each in erased.tables_behind]
     if erased.unknown:
-        raise click.ClickException(
-            printable(describe_unknown(erased.unknown, request, dry_run=dry_run))
-        )
+        problems.append(describe_unknown(erased.unknown, request, dry_run=dry_run))
+    if problems:
+        raise click.ClickException(printable(" ".join(problems)))
+
+
+def _show_exports(exported: Exported) -> None:
+    if exported.holding:
+        click.echo("These exports of schedules still hold one of them. Delete or edit them:")
+        click.echo("\n".join(f"  {printable(path)}" for path in exported.holding))
+    for reason in exported.unchecked:
+        notify(f"Not checked: {reason}")
 
 
 def _listed(path: str | None, column: str | None) -> list[str]:

@@ -35,6 +35,7 @@ from siftwell.store.schedules import RunState, Schedule, live_schedulers
 from siftwell.worker.local import score_locally
 
 _URL_VARIABLE = "SIFTWELL_SOURCE_URL"
+_EXPORT_URL_VARIABLE = "SIFTWELL_EXPORT_URL"
 
 
 @click.group()
@@ -61,10 +62,22 @@ def schedule() -> None:
 )
 @click.option("--source", metavar="NAME", help="The source to add to and update.  [default: NAME]")
 @click.option(
+    "--snapshot", is_flag=True, help="Each run has all of the source's reviews: delete the others."
+)
+@click.option(
     "--export-dir", "export_folder", metavar="DIR", help="Write dated results and a manifest here."
 )
 @click.option(
     "--export-format", type=click.Choice(OUTPUT_FORMATS), default="parquet", show_default=True
+)
+@click.option(
+    "--export-table", metavar="NAME", help="Keep the source's current reviews in this table."
+)
+@click.option(
+    "--export-database",
+    "export_url",
+    metavar="URL",
+    help=f"The PostgreSQL with that table. Or set {_EXPORT_URL_VARIABLE}.",
 )
 @click.option(
     "--review-dir", "review_folder", metavar="DIR", help="Write a sheet of waiting reviews here."
@@ -88,6 +101,7 @@ def add(
     cron: str,
     timezone: str,
     url: str | None,
+    export_url: str | None,
     source: str | None,
     options: ReadOptions,
     **planned: Any,
@@ -96,8 +110,10 @@ def add(
     plan = Plan(source=name if source is None else source, options=options, **planned)
     if plan.query is not None:
         url = url or os.environ.get(_URL_VARIABLE) or None
+    if plan.export_table is not None:
+        export_url = export_url or os.environ.get(_EXPORT_URL_VARIABLE) or None
     with Service() as service:
-        added = add_schedule(service, name, cron, timezone, plan, url)
+        added = add_schedule(service, name, cron, timezone, plan, url, export_url)
         try_input(service, added, notify)
         click.echo(f"Added {name}. Its first slot is {_local(added, added.next_slot)}.")
         _warn_of_no_scheduler(service)
@@ -157,8 +173,10 @@ def _lines(overview: Overview) -> Iterator[str]:
     shown, plan = overview.schedule, overview.plan
     yield f"{shown.name}  '{shown.cron}' {shown.timezone}  next {_local(shown, shown.next_slot)}"
     yield f"  reads    {f'a query on {plan.database}' if plan.query else ', '.join(plan.files)}"
-    if folders := [folder for folder in (plan.export_folder, plan.review_folder) if folder]:
-        yield f"  writes   {', '.join(dict.fromkeys(folders))}"
+    if plan.folders:
+        yield f"  writes   {', '.join(plan.folders)}"
+    if plan.export_table:
+        yield f"  writes   the table {plan.export_table} on {plan.export_database}"
     for report in overview.runs:
         by_hand = "" if report.run.slot else " (by hand)"
         moment = _local(shown, report.run.slot or report.run.started_at)

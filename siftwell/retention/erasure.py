@@ -1,8 +1,8 @@
 """Erasing reviews: find their rows, then mark and clear them while no one else writes."""
 
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from siftwell.errors import ConflictError
+from siftwell.retention.exports import update_tables
 from siftwell.retention.naming import ErasureRequest, Named, find_named, rows_beside, within_reach
 from siftwell.scheduler.batching import dispatch
 from siftwell.service import Service
@@ -33,6 +34,7 @@ class Erasure:
     unknown: list[str]  # The ids, or the condition, that named nothing, now or earlier.
     same_text_left: int  # Rows of other reviews, whose text is identical.
     copies: pa.Table  # The erased rows, those erased before included.
+    tables_behind: Sequence[str] = ()  # Why a schedule's table still has them.
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ def erase_reviews(service: Service, request: ErasureRequest, *, dry_run: bool = 
     for number, batch_ids in interrupted.items():
         if batch_ids and service.settings.broker_url:  # With none here, rescue publishes them.
             dispatch(service, database.commit(lock_job, number).queue, batch_ids)
+    outcome = replace(outcome, tables_behind=update_tables(service, outcome.copies))
     if len(plan.unknown) < len(request.names):
         wipe_free_space(service)
     return outcome

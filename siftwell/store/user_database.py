@@ -68,7 +68,7 @@ def run_query(url: URL, query: str, patience: float) -> Iterator[tuple[list[str]
                 yield list(result.keys()), parts(result)
     except DBAPIError as error:
         remedy = "Check the database, and that the query is one SELECT statement."
-        raise _failure(error, url, "Cannot run the query on", remedy) from None
+        raise failure_of(error.orig, url, "Cannot run the query on", remedy) from None
 
 
 def _engine(url: URL) -> Engine:
@@ -104,11 +104,12 @@ def _only_reading(action: int, table: str | None, *_details: str | None) -> int:
     return sqlite3.SQLITE_OK if action in _READING or declaring else sqlite3.SQLITE_DENY
 
 
-def _failure(error: DBAPIError, url: URL, attempt: str, remedy: str) -> InputError:
-    cause = str(error.orig).partition("\n")[0].rstrip(". ")
+def failure_of(error: Any, url: URL, attempt: str, remedy: str) -> InputError:
+    """A driver's error, without the password, and without any value where it is stored."""
+    cause = str(error).partition("\n")[0].rstrip(". ")
     for secret in (url.password, *url.normalized_query.get("password", ())):
         cause = cause.replace(secret, "***") if secret else cause
-    plain = f"a value raised {type(error.orig).__name__}" if _may_quote(error.orig) else cause
+    plain = f"a value raised {type(error).__name__}" if _may_quote(error) else cause
     start = f"{attempt} {place_of(url)}"
     return InputError(f"{start}: {plain}. {remedy}", quoting=f"{start}: {cause}. {remedy}")
 
