@@ -1,6 +1,6 @@
-"""The first and second run of a schedule over unchanged reviews, and the speed of a plain submit.
+"""A schedule's first run, its later nights, and the speed of a plain submit.
 
-    python -m benchmarks.incremental DATA_FOLDER [--rows 1000000] [--sqlite] [--no-export]
+    python -m benchmarks.incremental DATA [--rows N] [--drops N] [--sqlite] [--no-export]
 
 Each command is a process of its own, timed from start to exit, and scores with the default model.
 The first run scores every row, so at full size it takes minutes.
@@ -28,11 +28,11 @@ SCHEMA = pa.schema([("id", pa.string()), ("text", pa.string())])
 PART_ROWS = 50_000
 
 
-def distinct_reviews(data: Path, rows: int) -> Iterator[pa.Table]:
+def distinct_reviews(data: Path, rows: int, first: int = 0) -> Iterator[pa.Table]:
     """Medium-length reviews, each made distinct by a closing sentence with its number."""
     texts = pq.read_table(data / "yelp_chain_train.parquet")["text"].cast(pa.string())
-    for start in range(0, rows, PART_ROWS):
-        numbers = np.arange(start, min(start + PART_ROWS, rows))
+    for start in range(first, first + rows, PART_ROWS):
+        numbers = np.arange(start, min(start + PART_ROWS, first + rows))
         ids = pa.array(numbers).cast(pa.string())
         distinct = pc.binary_join_element_wise(texts.take(numbers % len(texts)), ids, " Visit ")
         yield pa.table([ids, distinct], schema=SCHEMA)
@@ -52,7 +52,7 @@ def timed(what: str, rows: int, *arguments: object) -> float:
     siftwell(*arguments)
     seconds = time.perf_counter() - start
     cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu
-    print(f"{what:12}{seconds:8.1f} s{rows / seconds:10,.0f} rows/s{cpu:8.1f} s of CPU", flush=True)
+    print(f"{what:24}{seconds:8.1f} s{rows / seconds:10,.0f} rows/s{cpu:8.1f} s of CPU", flush=True)
     return seconds
 
 
@@ -60,6 +60,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="the folder with yelp_chain_train.parquet")
     parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--drops", type=int, default=365, help="the files that they come in")
     parser.add_argument("--sqlite", action="store_true", help="instead of PostgreSQL")
     parser.add_argument("--no-export", action="store_true", help="write no Parquet file")
     options = parser.parse_args()
@@ -67,20 +68,35 @@ def main() -> None:
     with throwaway_service() as (rig, _, _):
         if options.sqlite:
             del os.environ["SIFTWELL_DATABASE_URL"]
-        reviews = rig.folder / "reviews.csv"
-        write_results(distinct_reviews(options.data, options.rows), SCHEMA, str(reviews))
-        print(f"{options.rows:,} reviews, {reviews.stat().st_size / 1e6:,.0f} MB of CSV")
-        export = [] if options.no_export else ["--export-dir", rig.folder / "exports"]
-        siftwell("schedule", "add", "shop", "--cron", "0 2 * * *", "--files", reviews, *export)
+        (drops := rig.folder / "drops").mkdir()
+        each = options.rows // options.drops
+        rows = each * options.drops
 
-        run = ("schedule", "run", "shop", "--local")
-        first, second = (timed(f"{which} run", options.rows, *run) for which in ("first", "second"))
-        status = json.loads(siftwell("status", "--json"))[0]
-        print(
-            f"The second run took {second / first:.1%} of the first's time, reused "
-            f"{status['reused']:,} scores and computed {status['scored'] - status['reused']:,}."
-        )
-        timed("submit", options.rows, "submit", reviews)
+        def write_drop(day: int) -> None:
+            reviews = distinct_reviews(options.data, each, day * each)
+            write_results(reviews, SCHEMA, str(drops / f"{day:05}.csv"))
+
+        for day in range(options.drops):
+            write_drop(day)
+        size = sum(path.stat().st_size for path in drops.iterdir())
+        print(f"{rows:,} reviews in {options.drops} files, {size / 1e6:,.0f} MB of CSV")
+        export = [] if options.no_export else ["--export-dir", rig.folder / "exports"]
+        siftwell("schedule", "add", "shop", "--cron", "0 2 * * *", "--files", drops, *export)
+        first = timed("first run", rows, "schedule", "run", "shop", "--local")
+
+        def night(what: str) -> None:
+            seconds = timed(what, rows, "schedule", "run", "shop", "--local")
+            status = json.loads(siftwell("status", "--json"))[0]
+            computed = status["scored"] - status["reused"]
+            print(f"  {seconds / first:.1%} of the first run's time; {computed:,} scores computed")
+
+        night("nothing new")
+        for path in drops.iterdir():
+            path.touch()
+        night("every file saved again")
+        write_drop(options.drops)
+        night("one new drop")
+        timed("submit", rows + each, "submit", drops)
 
 
 if __name__ == "__main__":
