@@ -125,7 +125,7 @@ def _is_preferred(column: Column, name: str) -> bool:
 
 
 def _given_parts(column: Column, names: Sequence[str]) -> list[Part]:
-    wanted = []
+    wanted: list[str] = []
     for given in filter(None, (column.given, *column.more_given)):
         # A survey's question may hold a comma itself.
         is_one = any("," in name and spelling(name) == spelling(given) for name in names)

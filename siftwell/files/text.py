@@ -8,6 +8,7 @@ from itertools import chain, islice
 from typing import IO
 
 import chardet
+import pyarrow as pa
 
 from siftwell.errors import InputError
 from siftwell.files.column_choice import ColumnChoice
@@ -65,14 +66,26 @@ def _mended(chunks: Iterable[bytes], choice: ColumnChoice) -> Iterator[bytes]:
     carried, broken = b"", 0
     for chunk in chain(chunks, [b""]):
         is_last, chunk = not chunk, carried + chunk
-        text, size = codecs.utf_8_decode(chunk, "replace", is_last)
+        end = chunk[-3:]
+        size = len(chunk) - len(end) + codecs.utf_8_decode(end, "ignore", is_last)[1]
         chunk, carried = chunk[:size], chunk[size:]
-        if "\ufffd" in text and _FOREIGN_WORD not in text and "\0" not in text:
-            broken += text.count("\ufffd") - chunk.count("\ufffd".encode())
-            chunk = text.encode()
+        if not _is_utf8(chunk):
+            text = chunk.decode(errors="replace")
+            if _FOREIGN_WORD not in text and "\0" not in text:
+                broken += text.count("\ufffd") - chunk.count("\ufffd".encode())
+                chunk = text.encode()
         yield from filter(None, [chunk])
     if broken:
         choice.notify(f"read {broken:,} broken UTF-8 character(s) as U+FFFD")
+
+
+def _is_utf8(chunk: bytes) -> bool:
+    """Arrow checks it several times quicker than Python decodes it."""
+    try:
+        pa.array([chunk], pa.binary()).cast(pa.string())
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def line_blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:

@@ -89,7 +89,7 @@ def erased_since_scored(connection: Connection, job: Job) -> Keys:
     places = places[np.asarray(found.filter(found["is_erased"])["place"])]
     is_scored = scores.c.error.is_distinct_from(RowError.ERASED.value).label("is_scored")
     found = read_rows(connection, scores, [is_scored], rows[places])
-    return places[np.asarray(found.filter(found["is_scored"])["place"])] + 1
+    return np.asarray(places[np.asarray(found.filter(found["is_scored"])["place"])] + 1)
 
 
 def save_export_folders(

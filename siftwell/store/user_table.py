@@ -136,7 +136,7 @@ class _Table:
             "WHERE NOT EXISTS (SELECT FROM {table} AS t WHERE t.review_key = s.review_key "
             "AND ROW({}) IS NOT DISTINCT FROM ROW(s.*)) "
             "ON CONFLICT (review_key) DO UPDATE SET ({}) = ROW({})",
-            *map(sql.SQL(", ").join, (names, values, names, old, names, new)),
+            *map(_listed, (names, values, names, old, names, new)),
         )
 
     def _fit(self, wanted: Mapping[str, str]) -> dict[str, str]:
@@ -157,7 +157,7 @@ class _Table:
 
     def _stage(self, wanted: Mapping[str, str], pages: Iterable[pa.Table]) -> None:
         columns = (sql.Identifier(name) + sql.SQL(f" {kind}") for name, kind in wanted.items())
-        self._run("CREATE TEMPORARY TABLE {stage} ({}) ON COMMIT DROP", sql.SQL(", ").join(columns))
+        self._run("CREATE TEMPORARY TABLE {stage} ({}) ON COMMIT DROP", _listed(columns))
         copying = sql.SQL("COPY {} FROM STDIN (FORMAT csv)").format(_STAGE)
         for page in pages:
             with self._connection.cursor() as cursor, cursor.copy(copying) as copy:
@@ -166,6 +166,10 @@ class _Table:
 
     def _run(self, statement: str, *parts: sql.Composable) -> None:
         self._connection.execute(sql.SQL(statement).format(*parts, table=self._table, stage=_STAGE))
+
+
+def _listed(parts: Iterable[sql.Composable]) -> sql.Composable:
+    return sql.SQL(", ").join(list(parts))
 
 
 def _fitted(name: str) -> str:

@@ -170,3 +170,10 @@ def test_a_code_page_is_recognised_and_one_bad_byte_spoils_no_utf8(read, encodin
     assert read.texts(content.encode(encoding)) == [text]
     assert read.texts(content.encode() + b"2;cut \xd0\r\n") == [text, "cut \ufffd"]
     assert "1 broken" in read.notes
+
+
+@given(st.lists(st.text("aé€😡\ufffd", min_size=1), min_size=1, max_size=30))
+def test_no_character_is_broken_at_a_seam(read, small_blocks, monkeypatch, texts):
+    monkeypatch.setattr("siftwell.files.text._REST_OF_A_LINE", 0)
+    assert read.texts("text\n" + "\n".join(texts), encoding="utf-8") == texts
+    assert "broken" not in read.notes
