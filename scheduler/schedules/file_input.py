@@ -45,7 +45,7 @@ class FileInput:
                 held = Carried(carried.job, (held or carried).first, carried.last)
             else:
                 rows = 0
-                for table in read_reviews([path], self._plan.options, notify):
+                for table in self._tables(path, notify):
                     rows += len(table)
                     yield table
             self._files.append(ReadFile(path, now, rows))
@@ -59,6 +59,14 @@ class FileInput:
         self._database.commit(
             schedule_files.save_reading, self._schedule, job.id, self._reader, self._files, spare
         )
+
+    def _tables(self, path: str, notify: Callable[[str], None]) -> Iterator[pa.Table]:
+        try:
+            yield from read_reviews([path], self._plan.options, notify)
+        except InputError as error:
+            if path in str(error):
+                raise
+            raise error.reworded(lambda message: f"{path}: {message}") from None
 
     def _carriable(self) -> Iterator[tuple[tuple[str, str | None], Carried]]:
         """By path and version, the rows that the latest job that can be repeated has of a file."""

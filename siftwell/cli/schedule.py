@@ -62,9 +62,6 @@ def schedule() -> None:
 )
 @click.option("--source", metavar="NAME", help="The source to add to and update.  [default: NAME]")
 @click.option(
-    "--snapshot", is_flag=True, help="Each run has all of the source's reviews: delete the others."
-)
-@click.option(
     "--export-dir", "export_folder", metavar="DIR", help="Write dated results and a manifest here."
 )
 @click.option(

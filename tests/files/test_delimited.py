@@ -176,4 +176,4 @@ def test_a_code_page_is_recognised_and_one_bad_byte_spoils_no_utf8(read, encodin
 def test_no_character_is_broken_at_a_seam(read, small_blocks, monkeypatch, texts):
     monkeypatch.setattr("siftwell.files.text._REST_OF_A_LINE", 0)
     assert read.texts("text\n" + "\n".join(texts), encoding="utf-8") == texts
-    assert "broken" not in read.notes
+    assert "U+FFFD" not in read.notes

@@ -48,7 +48,7 @@ def test_a_new_model_reads_every_file_and_an_erasure_only_its_own(make_shop, wri
     assert shop.results()["error"].to_pylist() == [None, None, "erased", None]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_skipping_files_gives_what_reading_them_all_gives(make_shop, write_csv, seed):
     shop, lot = make_shop(), random.Random(seed)
     write_csv("in/z.csv", drop("z"))

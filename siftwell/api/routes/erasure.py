@@ -1,5 +1,6 @@
 """Erasing reviews."""
 
+import logging
 from dataclasses import dataclass
 
 from fastapi import APIRouter
@@ -8,7 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from siftwell.api.access import Submitter, TheService
 from siftwell.api.errors import ApiError
 from siftwell.retention.erasure import describe_unknown, erase_reviews
+from siftwell.retention.exports import Exported, exports_holding
 from siftwell.retention.naming import ErasureRequest
+
+_log = logging.getLogger(__name__)
 
 MAX_IDS = 10_000
 
@@ -34,6 +38,8 @@ class Erased:
     rows: int
     jobs: int
     same_text_left: int
+    # Schedules' files that still hold one of them. Null unless the token reaches every source.
+    exports: Exported | None
 
 
 @router.post("")
@@ -53,7 +59,13 @@ def erase(service: TheService, caller: Submitter, wanted: WantedErasure) -> Eras
         reach=caller.reach,
     )
     erased = erase_reviews(service, request, dry_run=wanted.dry_run)
+    if erased.tables_behind:
+        _log.warning("%s", " ".join(erased.tables_behind))  # It names hosts.
+        raise ApiError(503, "A schedule's table still has them. Send the same request again later.")
     if erased.unknown:
         message = describe_unknown(erased.unknown, request, dry_run=wanted.dry_run)
         raise ApiError(404, message, "where" if conditions else "ids")
-    return Erased(erased.rows, erased.jobs, erased.same_text_left)
+    exports = None
+    if caller.reach.is_everything:
+        exports = exports_holding(service.database, request, erased.copies)
+    return Erased(erased.rows, erased.jobs, erased.same_text_left, exports)
