@@ -39,7 +39,10 @@ def test_erasure_over_http_stays_within_the_tokens_reach(api):
     assert erase(ids=[0], same_text=True).status_code == 403
     assert erase(api.token, ids=[0]).status_code == 409
     assert refusal(erase(ids=["nobody"], source="shop")) == (404, "ids")
-    assert erase(ids=[0], all_sources=True).json() == {"rows": 1, "jobs": 1, "same_text_left": 0}
+    erased = erase(ids=[0], all_sources=True).json()
+    assert erased == {"rows": 1, "jobs": 1, "same_text_left": 0, "exports": None}
+    exports = erase(api.token, ids=[0], source="shop").json()["exports"]
+    assert exports == {"holding": [], "unchecked": []}
     assert erase(where={"customer": 1}, source="shop").json()["rows"] == 2
     assert erase(where={"customer": 1}, source="shop").json()["rows"] == 0
     left = api.rig.sql("SELECT source, count(text) FROM scored_reviews GROUP BY 1 ORDER BY 1")
