@@ -111,6 +111,8 @@ def _run(
         for unit in range(0, units, LANES):
             store(cells, (row, unit), 0)
             store(inputs, (row, width + unit), ZERO)
+        for gate in range(0, 4 * units, LANES):
+            store(sums, (row, gate), 0)
     for turn in range(steps):
         step = steps - 1 - turn if way else turn
         rows = live[step]
@@ -123,7 +125,8 @@ def _run(
             for row in range(live[ahead]):
                 for gate in range(0, 4 * units, _GATES_IN_A_LINE):
                     fetch(table, (words[ahead, row], gate))
-        _multiply(inputs, weights, starts, sums)
+        if turn or width:  # Else every input is zero.
+            _multiply(inputs, weights, starts, sums)
         # Apart, the two loops' chains of dependent steps are short enough for the CPU to overlap.
         for row in range(rows):
             gates = sums, scales, table, row, 0 if width else words[step, row]
