@@ -41,6 +41,12 @@ class DiscreetFormatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         record.exc_text = None  # Another handler may have left its own wording here.
+        # Celery puts the exception that ended a task into its line too.
+        if isinstance(record.args, dict) and "exc" in record.args:
+            record.args = {**record.args, "exc": str(record.args["exc"]).partition("(")[0]}
+        return self.format_line(record)
+
+    def format_line(self, record: logging.LogRecord) -> str:
         return super().format(record)
 
     def formatException(self, ei: Any) -> str:  # noqa: N802
@@ -64,7 +70,7 @@ class _TextFormatter(DiscreetFormatter):
 
 
 class _JsonFormatter(DiscreetFormatter):
-    def format(self, record: logging.LogRecord) -> str:
+    def format_line(self, record: logging.LogRecord) -> str:
         line = {
             "time": _time_of(record),
             "level": record.levelname,

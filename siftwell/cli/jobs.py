@@ -22,6 +22,7 @@ from siftwell.cli.progress import counted, follow, require_done, summary
 from siftwell.cli.terminal import notify, printable
 from siftwell.errors import DeviceError, InputError, NotFoundError, UnavailableError
 from siftwell.files import ReadOptions, check_output, read_reviews, write_results
+from siftwell.files.paths import expand, is_file
 from siftwell.scheduler.control import (
     cancel_job,
     get_job,
@@ -112,7 +113,9 @@ def score_here(service: Service, job: Job, device: str | None) -> Status:
 
 
 def _refuse_to_overwrite(output: str, files: Sequence[str]) -> None:
-    if output != "-" and Path(output).resolve() in (Path(file).resolve() for file in files):
+    if not is_file(output):
+        return
+    if Path(output).resolve() in (Path(file).resolve() for file in expand(files, lambda _: None)):
         raise InputError(f"{output} is also an input, and would be lost. Write to another file.")
 
 

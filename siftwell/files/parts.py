@@ -74,6 +74,8 @@ _FILLERS = pa.array(
     )
 )
 _NOT_WORDS = r"(?i)^(?:[\d\s.,/+-]+|true|false)$"
+# Pros and cons often come as lists, which the readers spell as JSON.
+_JSON_LIST = r'^\[(?:".*")?\]$'
 _LONGER_WORD = re.compile(r"\b(?!(?:and|for|the|with)\b)[^\W\d_]{3,}")
 _ROWS_JUDGED = 1000
 _FEWEST_TO_JUDGE = 3
@@ -252,6 +254,9 @@ def _as_part(cells: pa.ChunkedArray, role: Role) -> pa.ChunkedArray:
     if role == Role.BODY:
         return pc.if_else(pc.or_(pc.utf8_is_space(cells), pc.equal(cells, "")), None, cells)
     cells = pc.utf8_trim_whitespace(cells)
+    if pc.any(is_list := pc.match_substring_regex(cells, _JSON_LIST)).as_py():
+        items = pc.replace_substring_regex(cells, r'^\["?|"?\]$', "")
+        cells = pc.if_else(is_list, pc.replace_substring(items, '", "', ", "), cells)
     is_filler = pc.is_in(pc.ascii_lower(cells), _FILLERS)
     cells = pc.if_else(pc.or_(is_filler, pc.equal(cells, "")), None, cells)
     return cells if role == Role.TITLE else pc.binary_join_element_wise(f"{role}:", cells, " ")

@@ -60,7 +60,8 @@ def exports_holding(database: Database, request: ErasureRequest, copies: pa.Tabl
         ids = set(own["given_id"].drop_null().to_pylist())
         if is_asked and request.where is None:
             known = set(copies["given_id"].to_pylist())
-            ids |= {name for name in request.names if request.source or name not in known}
+            is_explicit = request.source or request.all_sources
+            ids |= {name for name in request.names if is_explicit or name not in known}
         where = request.where if is_asked else None
         if not (len(own) or ids or where):
             continue

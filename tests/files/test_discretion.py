@@ -4,6 +4,7 @@ import json
 import logging
 
 import pytest
+from celery.app.trace import LOG_FAILURE
 from sqlalchemy import text
 
 from siftwell.logs import formatter
@@ -55,13 +56,14 @@ def test_whoever_gives_the_file_is_shown_its_start(make_rig, siftwell, read):
 
 @pytest.mark.parametrize("log_format", ["text", "json"])
 def test_a_logged_traceback_has_no_librarys_message(caplog, log_format):
+    context = dict.fromkeys(("name", "id", "description"), "")
     try:
         try:
             int(PERSON)
         except ValueError as error:
             raise KeyError(PERSON) from error
-    except KeyError:
-        logging.getLogger("siftwell").exception("It failed.")
+    except KeyError as error:
+        logging.getLogger("celery.app.trace").exception(LOG_FAILURE, context | {"exc": repr(error)})
     line = formatter(Settings(log_format=log_format)).format(caplog.records[0])
     assert "ValueError" in line and "KeyError" in line and __file__ in line
     assert PERSON not in line

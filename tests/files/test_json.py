@@ -15,6 +15,12 @@ SHAPES = {
     "array": json.dumps(RECORDS, indent=2),
     "wrapped": json.dumps({"message": "ok", "links": [{"rel": "next"}], "reviews": RECORDS}),
     "wrapped twice": json.dumps({"status": {"code": 200}, "response": {"reviews": RECORDS}}),
+    "beside other texts": json.dumps({"links": [{"text": "Next"}], "data": RECORDS}),
+    "under any name": json.dumps({"message": "ok", "v1.ratings": RECORDS, "errors": []}),
+    "within products": json.dumps(
+        [{"description": "A", "reviews": []}, {"description": "B", "reviews": RECORDS}]
+    ),
+    "edges": json.dumps({"data": {"shop": {"edges": [{"node": r} for r in RECORDS]}}}),
     "pages": "\n".join(json.dumps({"items": [record], "next": None}) for record in RECORDS),
     "enveloped fields": json.dumps({"data": NESTED, "meta": {"total": 2}}),
     "replies": json.dumps([{**r, "reply": {"id": 9, "text": "Thanks"}} for r in RECORDS]),
@@ -113,6 +119,7 @@ def test_a_records_own_lists_are_not_taken_for_the_reviews(read):
     for key in ("replies", "tags"):
         records = [{"feedback": text, key: [{"text": "Thanks"}]} for text in ("Good", "Bad")]
         assert read.texts(json.dumps(records)) == ["Good", "Bad"]
+        assert read.texts(json.dumps(records[0])) == ["Good"]
     assert "no text column" in read.refusal('{"stars": 5, "replies": [{"text": "Thanks"}]}')
 
 

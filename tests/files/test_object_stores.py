@@ -100,6 +100,12 @@ def test_any_other_scheme_is_refused(s3, make_rig, siftwell, read, monkeypatch, 
     assert not list(read.folder.glob("*:"))
 
 
+def test_results_never_replace_an_input_that_a_pattern_names(s3, read, siftwell):
+    for file in (s3.put("a.csv", CSV), read.save(CSV, "a.csv")):
+        refusal = siftwell("score", file.replace("a.csv", "*.csv"), "-o", file, status=1)
+        assert "also an input" in refusal.stderr
+
+
 def test_a_schedule_reads_and_writes_a_store(s3, make_rig, siftwell):
     s3.put("in/a.csv", CSV)
     adding = ("schedule", "add", "shop", "--cron", "0 0 1 1 *", "--model", make_rig().model)

@@ -121,6 +121,8 @@ def test_every_part_is_joined_once(read):
         "Bad\nBadly run",
         "Fine\nPros: Pay",
     ]
+    lists = {"text": "Fine", "pros": ["light", "cheap"], "cons": []}
+    assert read.texts(json.dumps(lists)) == ["Fine\nPros: light, cheap"]
     assert "only numbers" in read.refusal("likes,dislikes\n1,2\n")
 
 

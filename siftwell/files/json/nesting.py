@@ -19,6 +19,7 @@ _ANY_KEY = "*"
 _CONTAINERS = {dict, list}
 _DEEPEST_GUESS = 5
 _REPLIES = re.compile("repl(y|ies)|answer|(owner|developer|seller).?response", re.IGNORECASE)
+_USUAL_LISTS = re.compile("review|^(data|edges|entry|items|records|results?|rows)$", re.IGNORECASE)
 _LANGUAGE = re.compile(r"[a-z]{2}([-_][A-Za-z]{2,4})?")
 
 
@@ -55,22 +56,23 @@ def guess_path(values: Sequence[object], choice: ColumnChoice) -> Path:
             general = (_ANY_KEY, *path[1:]) if len(holder) == 1 else path
             lists[general] += items[: HEAD_ROWS - len(lists[general])]
     # An answer's "message": "ok" stays the same, where real comments differ.
-    said = {v for each in flat for k, v in _strings(each).items() if choice.sureness([k])}
+    said = {item for each in flat for item in _strings(each).items() if choice.sureness(item[:1])}
+    is_answer = len(said) < 2 and all(key.casefold() == "message" for key, _ in said)
     found = {}
     for path, items in lists.items():
         records = [flattened(item, choice) for item in items if isinstance(item, dict)]
-        sureness, is_named = _sureness(records, choice), "review" in path[-1].casefold()
+        sureness, is_named = _sureness(records, choice), bool(_USUAL_LISTS.search(path[-1]))
         is_sure = rival < 2 and (path[-1].casefold() == "reviews" or path == (_ANY_KEY,))
-        if is_sure or (sureness > rival and (is_named or len(said) < 2)):
-            found[path] = sureness if items else -1
+        if is_sure or (sureness > rival and (is_named or is_answer)):
+            # Beside a list of texts, one that has at most descriptions is of something else.
+            found[path] = (is_named, bool(items), min(sureness, 2))
     if not found:
         is_empty_page = rival == 0 and len(holders) == 1 and _is_empty_page(holders[0])
-        return next(iter(lists), ()) if is_empty_page else ()
-    # Beside a list of texts, one that has at most descriptions is of something else.
-    paths = [path for path in found if found[path] >= min(max(found.values()), 2)]
-    if len(paths) > 1 and max(found.values()) >= 0:
+        found = {path: (False, False, 0) for path in lists if is_empty_page}
+    paths = [path for path in found if found[path] == max(found.values())]
+    if len(paths) > 1 and lists[paths[0]]:
         raise _several_lists(paths)
-    return paths[0]
+    return tuple(".".join(paths[0]).split(".")) if paths else ()
 
 
 def _lists_in(holder: Record, above: Path) -> Iterator[tuple[Path, list[Any]]]:
