@@ -8,6 +8,7 @@ from enum import Flag, auto
 from functools import partial
 
 from siftwell.insight.drift.watch import watch_drift
+from siftwell.insight.trends.watch import prepare_phrases, watch_trends
 from siftwell.review.status import expire_items
 from siftwell.scheduler.intake import take_requests
 from siftwell.scheduler.repeating import repeating
@@ -46,6 +47,8 @@ def duties(service: Service) -> list[Duty]:
         Duty(partial(deliver_webhooks, service), 1, Process.ANY),
         Duty(partial(expire_items, service), min(300, settings.queue_days * 86_400), Process.ANY),
         Duty(partial(watch_drift, service.database), 60, Process.ANY),
+        Duty(partial(watch_trends, service.database), 30, Process.ANY),
+        Duty(partial(prepare_phrases, service.database), 30, Process.SERVER),
     ]
 
 

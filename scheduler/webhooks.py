@@ -10,12 +10,13 @@ import time
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import httpx
 
 from siftwell.errors import InputError, SiftwellError
+from siftwell.insight.trends.watch import with_words
 from siftwell.service import Service
 from siftwell.settings import Settings
 from siftwell.store import webhooks
@@ -99,6 +100,9 @@ async def _serve(service: Service, client: httpx.AsyncClient, target: _Target) -
     while time.monotonic() < deadline and (
         messages := service.database.commit(webhooks.claim_messages, *claim)
     ):
+        messages = [
+            replace(each, body=with_words(service.database, each.body)) for each in messages
+        ]
         errors = await asyncio.gather(*(_send(client, target, message) for message in messages))
         for message, error in zip(messages, errors, strict=True):
             _record(service, message, error)

@@ -14,7 +14,7 @@ from siftwell.api.errors import Failure, install_error_handlers
 from siftwell.api.limits import BodyLimit
 from siftwell.api.pages import install_pages
 from siftwell.api.pages.rendering import failure_page
-from siftwell.api.routes import erasure, jobs, monitoring, review
+from siftwell.api.routes import erasure, jobs, monitoring, review, trends
 from siftwell.api.waiting import Endings
 from siftwell.service import Service
 
@@ -38,7 +38,7 @@ def create_app(service: Service) -> FastAPI:
     install_error_handlers(app, failure_page)
     app.add_middleware(BodyLimit)
     app.add_middleware(_EveryResponse)
-    for routes in (jobs, erasure, review, monitoring):
+    for routes in (jobs, erasure, review, trends, monitoring):
         app.include_router(routes.router)
 
     @app.get("/openapi.json", include_in_schema=False)

@@ -28,6 +28,7 @@ COMMANDS = {
     "schedule": ("schedule", "Add, list, run and remove nightly schedules."),
     "review": ("review", "Export the review queue, and import verdicts."),
     "highlight": ("review", "Find the words that weighed most in queued reviews."),
+    "trends": ("trends", "Show what a source's reviews say over time."),
     "report": ("insight", "Show drift by source and day."),
     "model": ("model", "Register, promote and roll back models."),
     "erase": ("retention", "Remove reviews' text everywhere."),

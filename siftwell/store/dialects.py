@@ -250,6 +250,17 @@ def listed_pairs(connection: Connection, lefts: Sequence[int], rights: Sequence[
     return select(a.label("a"), b.label("b"), rows.c.key.label("place")).subquery()
 
 
+def json_text(
+    connection: Connection, column: ColumnElement[Any], key: ColumnElement[str]
+) -> ColumnElement[Any]:
+    """The text under a key of a JSON object. A path would not do: a key may hold any character."""
+    if is_postgresql(connection):
+        return column.op("->>", return_type=Text)(key.self_group())
+    pairs = func.json_each(column).table_valued("key", "value")
+    found = select(cast(pairs.c.value, Text)).where(pairs.c.key == key)
+    return found.correlate_except(pairs).scalar_subquery()
+
+
 def is_among(
     connection: Connection, column: ColumnElement[Any], values: Iterable[int | str]
 ) -> ColumnElement[bool]:

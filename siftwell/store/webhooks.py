@@ -69,6 +69,7 @@ class Event(StrEnum):
     SCHEDULE_FAILED = "schedule.failed"
     SCHEDULE_EMPTY = "schedule.empty"
     DRIFT_WARNING = "drift.warning"
+    TREND_WARNING = "trend.warning"
 
 
 @dataclass(frozen=True)

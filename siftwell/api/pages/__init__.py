@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter, Depends, FastAPI, Response
 from fastapi.staticfiles import StaticFiles
 
-from siftwell.api.pages import jobs, overview, reference, review, signing_in
+from siftwell.api.pages import browsing, jobs, overview, reference, review, signing_in, trends
 from siftwell.api.pages.guards import refuse_other_sites
 from siftwell.api.pages.signing_in import first_sign_in_path, redirect
 
@@ -25,7 +25,7 @@ class _RevalidatedFiles(StaticFiles):
 def install_pages(app: FastAPI) -> None:
     pages = APIRouter(include_in_schema=False, dependencies=[Depends(refuse_other_sites)])
     pages.add_api_route("/", lambda: redirect("review"))
-    for part in (signing_in, review, overview, jobs, reference):
+    for part in (signing_in, review, trends, browsing, overview, jobs, reference):
         pages.include_router(part.router)
     app.include_router(pages)
     app.mount("/static", _RevalidatedFiles(directory=Path(__file__).parent / "static"))

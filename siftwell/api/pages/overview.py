@@ -15,6 +15,7 @@ from siftwell.review.status import queue_status
 from siftwell.scheduler.schedules.catalog import schedule_overviews
 from siftwell.service import Service
 from siftwell.store.access.reach import EVERYWHERE, Reach
+from siftwell.store.insight.warnings import recent_warnings
 from siftwell.store.jobs.listing import count_failed, current_statuses, has_queued_work
 from siftwell.store.jobs.refusals import standing_refusals
 from siftwell.store.review.selection import Selection
@@ -54,6 +55,7 @@ def render_overview(service: Service, reviewer: str = "", reach: Reach = EVERYWH
             len(live_schedulers(connection)),
             has_queued_work(connection, reach),
         )
+        rises = recent_warnings(connection, 7 * _DAY_SECONDS, reach)
         # A refused request has no source, so only those who reach everything may see it.
         shown = _REFUSALS_SHOWN if reach.is_everything else 0
         refusals = standing_refusals(connection, _DAY_SECONDS, shown)
@@ -66,6 +68,7 @@ def render_overview(service: Service, reviewer: str = "", reach: Reach = EVERYWH
         failed_jobs=failed,
         processes=processes,
         refusals=refusals,
+        rises=rises,
         schedules=[each for each in schedules if reach.has_source(each.plan.source)],
         warnings=source_warnings(database, reach=reach),
         sources=drift_report(database, limit=_SOURCES_SHOWN, reach=reach),

@@ -26,12 +26,15 @@ _UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
 
 
 class FormFields(BaseModel):
-    """The fields of a form of filters, in which a blank one is not set."""
+    """The fields of a form of filters, in which a blank one is not set.
+
+    A blank `group` is the reviews that have no value, and no form leaves it blank.
+    """
 
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, given: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in given.items() if value != ""}
+        return {name: value for name, value in given.items() if value != "" or name == "group"}
 
 
 def address(page_name: str, **query: object) -> str:

@@ -15,6 +15,7 @@ from siftwell.insight.phrases.runs import FEWEST_REVIEWS, WORD_SIZE, Runs, find_
 
 # The log-likelihood ratio that chance passes once in a thousand times.
 _LEAST_RATIO = 10.83
+_RARITY = 3
 _LEAST_LIFT = 2
 _CANDIDATES = 1_500
 # A phrase is left out if one above it is in more than this share of its reviews.
@@ -76,7 +77,7 @@ def _ranked(
     # Chi-square takes whole arrays, so it picks those that are worth the exact measure.
     rough = BigramAssocMeasures.chi_sq(held.astype(float), (both, size), total)
     # The more runs there are, the higher the best of them gets by chance.
-    least = max(_LEAST_RATIO, 2 * math.log(len(here) + 1))
+    least = max(_LEAST_RATIO, 2 * math.log(_RARITY * len(here) + 1))
     scores = {}
     for at in np.argsort(-rough, kind="stable")[:_CANDIDATES].tolist():
         ratio = BigramAssocMeasures.likelihood_ratio(int(held[at]), (int(both[at]), size), total)

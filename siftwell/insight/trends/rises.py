@@ -2,11 +2,15 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import hypergeom
+
+from siftwell.insight.trends.table import Trends, period_of
+from siftwell.store.insight.counts import Per
 
 Group = TypeVar("Group", bound=Hashable)
 
@@ -42,6 +46,20 @@ class Rise(Generic[Group]):
     @property
     def size(self) -> float:
         return self.latest.share - self.before.share
+
+
+def tallies_until(trends: Trends, period: date, per: Per) -> dict[str | None, list[Tally]]:
+    """For each group that has reviews in a period, that period and the usual ones before it."""
+    cells = trends.cells
+    periods = [period_of(period, per, later) for later in range(-USUAL_PERIODS, 1)]
+    return {
+        group: [
+            Tally(cell.count(trends.negative), cell.labelled) if cell else Tally(0, 0)
+            for cell in (cells.get((each, group)) for each in periods)
+        ]
+        for start, group in cells
+        if start == period
+    }
 
 
 def find_rises(tallies: Mapping[Group | None, Sequence[Tally]]) -> list[Rise[Group]]:

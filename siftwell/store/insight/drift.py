@@ -255,7 +255,7 @@ def recent_days(connection: Connection, days: int, sources: list[str]) -> list[d
         reviews.c.position == drift_words.c.position,
     )
     words = (
-        select(*drift_words.c["day_id", "is_phrase", "reviews"], spelling.scalar_subquery())
+        select(*[*drift_words.c["day_id", "is_phrase", "reviews"], spelling.scalar_subquery()])
         .join(drift_days)
         .where(wanted)
         .order_by(drift_words.c.rank)

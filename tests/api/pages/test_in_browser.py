@@ -5,6 +5,7 @@ from siftwell.api.pages import first_sign_in_path
 from siftwell.insight.drift.watch import watch_drift
 from tests.support.browser import chromium
 from tests.support.rig import reviews
+from tests.support.shop import Shop
 
 MARKUP = "<img src=x onerror=alert(1)><b>"
 
@@ -77,3 +78,31 @@ def test_the_overview_says_when_it_stands_still(site, visit):
     page.context.set_offline(True)
     page.clock.run_for(5000)
     expect(page.get_by_text("Siftwell does not answer")).to_be_in_viewport(ratio=1)
+
+
+def test_a_point_of_the_chart_leads_to_reviews_whose_label_can_be_corrected(site, visit):
+    shop = Shop(site.rig, MARKUP)
+    shop.add_weeks(1, 30, 5, product=MARKUP)
+    shop.add(9, "negative", words=f"{MARKUP} The zipper broke.", product="'lamp'")
+    shop.add(11, "positive", product=MARKUP)
+    shop.score()
+    page = visit(viewport={"width": 360, "height": 640})
+    page.get_by_role("link", name="Trends").click()
+    expect(page.locator("#negative")).to_have_text("45.0%")
+    expect(page.locator("#new blockquote").first).to_contain_text(MARKUP)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    point = "(({x, y}) => ({x, y}))(Chart.getChart('chart').getDatasetMeta(0).data[1])"
+    page.locator("#chart").click(position=page.evaluate(point))
+    expect(page.get_by_role("heading", level=1)).to_have_text("9 reviews")
+
+    page.get_by_label("Search").fill("ZIPPER")
+    page.keyboard.press("Enter")
+    expect(page.locator(".text mark")).to_have_text(["zipper"] * 9)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.locator(".verdict select").first.select_option("positive")
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator(".verdict small").first).to_have_text("Saved")
+    page.get_by_role("link", name="Trends of").click()
+    expect(page.locator("#negative")).to_have_text("40.0%")
+    page.get_by_label("Per", exact=False).first.select_option("month")
+    expect(page.get_by_role("heading", level=1)).to_have_text("March 2025")

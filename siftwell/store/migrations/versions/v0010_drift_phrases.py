@@ -1,4 +1,4 @@
-"""Warnings of trends, and the phrases of a day that has drifted."""
+"""The phrases of a day that has drifted."""
 
 import sqlalchemy as sa
 from alembic import op
