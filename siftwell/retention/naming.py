@@ -107,7 +107,13 @@ def find_named(connection: Connection, request: ErasureRequest) -> Named:
         at = {place.row_at(int(name)): name for name in numbers}
         copies = erasure.copies_at(connection, np.array(list(at), np.int64))
         parts.append(unnamed := copies.filter(copies["given_id"].is_null()))
-        found.update(at[row] for row in unnamed["row"].to_pylist())
+        numbered = {at[row] for row in unnamed["row"].to_pylist()}
+        if both := sorted(numbered & found):
+            raise ConflictError(
+                f"{both[0]} is one review's id and the row number of another, so nothing was "
+                "erased. Give --source for the first, or --where for the second."
+            )
+        found |= numbered
     return Named(pa.concat_tables(parts), found, place.name)
 
 
