@@ -3,8 +3,8 @@
 import sqlite3
 from contextlib import closing
 
-from siftwell.review.desk import give_verdict, take_items
 from tests.support.retention_walk import every_table
+from tests.support.review_queue import Queue
 from tests.support.rig import review_table
 from tests.support.servers import wait_until
 
@@ -25,8 +25,8 @@ def texts_of(rig, job):
 def test_another_source_keeps_its_review_with_the_same_id_text_and_verdict(rig, siftwell):
     texts = ["Great!", SECRET]
     scored(rig, texts, ["17", "18"])
-    for item in take_items(rig.database, "desk", 10):
-        give_verdict(rig.database, item.item_id, "mixed", "ann", note="Ann's remark")
+    for item in Queue(rig).take("ann", 10):
+        Queue(rig).give(item, "mixed", "ann", note="Ann's remark")
     other = scored(rig, texts, ["17", "18"], "b", threshold=0)
     assert "nothing was erased" in siftwell("erase", "17", status=1).stderr
     siftwell("erase", "17", "18", "--source", "a")
@@ -60,7 +60,7 @@ def test_an_unknown_id_fails_every_time_and_is_not_stored(rig, siftwell):
 def test_a_queued_review_with_no_id_is_erased_after_its_job_is_pruned(rig, siftwell):
     job = scored(rig, [f"{SECRET} {way}" for way in ("row", "item", "text")], source=None)
     siftwell("prune", "--older-than", 0)
-    [item] = [each for each in take_items(rig.database, "desk", 5) if each.text.endswith("item")]
+    [item] = [each for each in Queue(rig).take("ann", 5) if each.text.endswith("item")]
     for _ in range(2):
         siftwell("erase", 1, "--job", job.id)
         siftwell("erase", item.item_id)

@@ -2,9 +2,9 @@ from datetime import UTC, date, datetime
 
 import pyarrow as pa
 
-from siftwell.review.desk import give_verdict, take_items
 from siftwell.review.verdicts import labelled_reviews
 from tests.support.retention_walk import every_table
+from tests.support.review_queue import Queue
 from tests.support.rig import review_table
 
 
@@ -13,8 +13,8 @@ def test_old_text_goes_from_jobs_and_the_queue_and_its_scores_stay(rig, siftwell
     days = pa.array([date(2020, 1, 1), date(2020, 1, 1), datetime.now(UTC).date()])
     table = review_table(texts, ["a", "b", "c"], shop=["x"] * 3).append_column("_date", days)
     rig.score(job := rig.submit([table], source="shop", threshold=1))
-    [judged] = [each for each in take_items(rig.database, "desk", 5) if "judged" in each.text]
-    give_verdict(rig.database, judged.item_id, "mixed", "ann", note="a remark")
+    [judged] = [each for each in Queue(rig).take("ann", 5) if "judged" in each.text]
+    Queue(rig).give(judged, "mixed", "ann", note="a remark")
     columns = "id, date, kept ->> 'shop', p_positive, final_label"
     before = rig.sql(f"SELECT {columns} FROM current_reviews ORDER BY id")
 

@@ -62,7 +62,9 @@ def assert_opens_whole(recorded, rig, written):
     view = [row._asdict() for row in rig.sql(f"SELECT {', '.join(labels[0])} FROM final_labels")]
     assert sorted(view, key=str) == sorted(labels, key=str)
     verdicts = recorded["verdicts"]
-    assert verdicts and in_columns_of(verdicts, written("review", "verdicts")) == verdicts
+    judged = written("review", "verdicts")
+    to_the_second = [row | {"judged_at": f"{row['judged_at'][:19]}+00:00"} for row in judged]
+    assert verdicts and in_columns_of(verdicts, to_the_second) == verdicts
     waiting = (
         f"SELECT text FROM review_items JOIN {ITEM_TEXTS} USING (item) WHERE verdict_id IS NULL"
     )

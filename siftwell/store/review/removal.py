@@ -147,10 +147,13 @@ def _delete_entries(connection: Connection, rows: Keys, *only: ColumnElement[boo
 def _about(connection: Connection, table: Table, own: Set[tuple[Any, ...]]) -> ColumnElement[bool]:
     """The rows of `verdicts` or `review_notes` that have one of these items, sources and ids."""
     query = select(*table.c["id", "item", "source", "given_id"])
-    found = connection.execute(
-        query.where(is_among(connection, table.c.item, (key[0] for key in own)))
-    )
-    return is_among(connection, table.c.id, [number for number, *key in found if tuple(key) in own])
+    # In a source, the id alone will do: the text that was shown may have been pruned since.
+    named = {key[1:] for key in own if None not in key}
+    by_item = is_among(connection, table.c.item, (key[0] for key in own))
+    by_id = is_among(connection, table.c.given_id, (given_id for _, given_id in named))
+    found = connection.execute(query.where(by_item | by_id))
+    numbers = [row.id for row in found if tuple(row[1:]) in own or tuple(row[2:]) in named]
+    return is_among(connection, table.c.id, numbers)
 
 
 def _tidy(connection: Connection, items: Collection[int], may_go: ColumnElement[bool]) -> None:
