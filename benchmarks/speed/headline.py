@@ -80,7 +80,7 @@ def processor() -> str:
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
-@click.option("--rows", default=300, help="Test rows from each source.")
+@click.option("--rows", default=200, help="Test rows from each source.")
 @click.option("--rounds", default=3)
 @click.option("--chart", type=click.Path(path_type=Path), help="Where to draw the figures.")
 def main(data: Path, rows: int, rounds: int, chart: Path | None) -> None:
