@@ -2,12 +2,10 @@
 
 python -m benchmarks.speed.growth DATA_FOLDER
 
-The reviews are new ones of one named source, so every table and index grows. With the engine that
-does nothing, the time is all storage's; with the real one, it is what a user waits.
+The reviews are new ones of one named source, so every table and index grows. The engine does
+nothing, so the time is all storage's and the tokenizer's.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -21,17 +19,7 @@ from siftwell.models.devices import core_count
 from tests.support.rig import Rig
 from tests.support.servers import wait_until
 
-JOB_ROWS = 100_000
-FILLER_ROWS = 1_000_000
-
-
-@contextmanager
-def workers(rig: Rig, variables: dict[str, str]) -> Iterator[None]:
-    launcher = rig.start("worker", stand_in=False, variables=variables)
-    rig.wait_for_workers(core_count())
-    yield
-    launcher.terminate()
-    launcher.wait()
+FILLER_ROWS = 500_000
 
 
 def stored_rows(rig: Rig) -> int:
@@ -50,29 +38,24 @@ def run_job(rig: Rig, texts: pa.ChunkedArray) -> None:
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
-@click.option("--stored", "sizes", multiple=True, default=[100_000, 10_000_000])
-def main(data: Path, sizes: tuple[int, ...]) -> None:
-    texts = pa.concat_tables(medium_reviews(data, JOB_ROWS))["text"]
+@click.option("--stored", "sizes", multiple=True, default=[100_000, 1_000_000, 10_000_000])
+@click.option("--rows", default=100_000, help="The size of each timed job.")
+def main(data: Path, sizes: tuple[int, ...], rows: int) -> None:
+    texts = pa.concat_tables(medium_reviews(data, rows))["text"]
     # Short, to fill quickly: an index costs the same whatever the length of the text.
-    filler = pc.utf8_slice_codeunits(
-        pa.chunked_array(texts.chunks * (FILLER_ROWS // JOB_ROWS)), 0, 60
-    )
+    filler = pa.chunked_array(pc.utf8_slice_codeunits(texts, 0, 60).chunks * (FILLER_ROWS // rows))
     with throwaway_service() as (rig, _, _):
+        rig.start("worker", stand_in=False, variables=IDLE_ENGINE)
+        rig.wait_for_workers(core_count())
         for size in sizes:
-            with workers(rig, IDLE_ENGINE):
-                while (missing := size - stored_rows(rig)) > 0:
-                    run_job(rig, filler[:missing])
-                # As autovacuum and the checkpointer would have, had the rows come over months.
-                with rig.database.outside_transaction() as connection:
-                    connection.exec_driver_sql("VACUUM ANALYZE")
-                    connection.exec_driver_sql("CHECKPOINT")
-                storage = seconds_of(partial(run_job, rig, texts)) / len(texts)
-            with workers(rig, {}):
-                whole = seconds_of(partial(run_job, rig, some := texts[::3])) / len(some)
-            click.echo(
-                f"{size:12,} rows stored: {whole * 1e6:.0f} µs a review, "
-                f"or {storage * 1e6:.0f} µs with an engine doing nothing"
-            )
+            while (missing := size - stored_rows(rig)) > 0:
+                run_job(rig, filler[:missing])
+            # As autovacuum and the checkpointer would have, had the rows come over months.
+            with rig.database.outside_transaction() as connection:
+                connection.exec_driver_sql("VACUUM ANALYZE")
+                connection.exec_driver_sql("CHECKPOINT")
+            seconds = seconds_of(partial(run_job, rig, texts))
+            click.echo(f"{size:12,} rows stored: {seconds / rows * 1e6:.0f} µs a review")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ python -m benchmarks.speed.pipeline DATA_FOLDER [--against COMMIT]
 Commands are timed with their start. Workers are warm. It needs Linux, for the peak memory.
 """
 
-import os
 import re
 import subprocess
 import tempfile
@@ -38,11 +37,14 @@ def run(release: Release, variables: dict[str, str], *arguments: object) -> Figu
         process = release.python(
             "-m", "siftwell", *arguments, variables=variables, stdout=log, stderr=log
         )
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
+        # Not from getrusage, which would count this process's own peak into its child's.
+        memory = 0.0
+        while process.poll() is None:
+            memory = max(memory, _peak_memory(process.pid))
+            time.sleep(0.01)
         log.seek(0)
         assert not process.returncode, log.read()
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+    return time.perf_counter() - start, memory
 
 
 def score(file: Path, rows: int, rounds: int, release: Release, folder: Path) -> Figures:
