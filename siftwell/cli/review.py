@@ -3,12 +3,14 @@
 import functools
 import getpass
 import json
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 import click
+import pyarrow as pa
 
 from siftwell.cli.options import device_option
 from siftwell.cli.progress import counted
@@ -143,10 +145,20 @@ def dismiss(undo: bool, selection: Selection) -> None:
 def verdicts(output: str, selection: Selection) -> None:
     """Write the judged reviews as training data for `siftwell train --from`."""
     check_output(output)
+    written = Counter[str]()
+
+    def noted(page: pa.Table) -> pa.Table:
+        items = page.group_by(["item_id", "asks_for"]).aggregate([])
+        written.update(items["asks_for"].to_pylist())
+        return page
+
     with Service() as service:
         pages = labelled_reviews(service.database, selection)
-        write_results(counted(pages, "Writing"), LABELLED, output)
-        notify(f"Wrote {service.database.fetch(count_items, selection).reviewed:,} verdict(s).")
+        write_results(counted(map(noted, pages), "Writing"), LABELLED, output)
+    notify(f"Wrote {sum(written.values()):,} verdict(s).")
+    if len(written) > 1:
+        listed = ", ".join(f"{count:,} on {kind}" for kind, count in written.items())
+        notify(f"They answer different questions: {listed}. --question picks one model's.")
 
 
 def _user_name() -> str:

@@ -58,7 +58,8 @@ def record(connection: Connection, answers: Sequence[Verdict], overlap_share: fl
 
 def recount(connection: Connection, items: Collection[int], overlap_share: float) -> None:
     """Call it under `lock_items`."""
-    past, pointers = histories(connection, items), []
+    past = histories(connection, items)
+    pointers: list[tuple[int, int | None, bool]] = []
     for item in items:
         if outcome := outcome_of(past.get(item, [])):
             is_drawn = Random(item).random() < overlap_share

@@ -20,13 +20,13 @@ from siftwell.store.review.models import (
 # What the page answers when the verdict is to follow from the aspects.
 BY_ASPECTS = "by_aspects"
 
-# One key to a verdict, whatever the model. Stars take the row of letters under the digits.
+# A key has one meaning, whatever the model. Stars take the row of letters under the digits.
 _FIXED_KEYS = {
     **dict(zip((*SENTIMENTS, *EXTRA_VERDICTS), "12345", strict=True)),
     **dict(zip(STARS, "qwert", strict=True)),
     BY_ASPECTS: "a",
 }
-_SPARE_KEYS = "67890bcdfghijklmopvxyz"  # S, U and N skip, undo and start a note.
+_SPARE_KEYS = "6789bcdfghijklmopvxyz"  # S, U and N skip, undo and start a note.
 _PROMPTS = {
     "sentiment": "What does the writer think, all in all?",
     "stars": "How many stars would the writer give?",
@@ -96,6 +96,8 @@ def _question_of(model: QueueModel, keys: Mapping[str, str]) -> Question:
     extra = EXTRA_VERDICTS if kind in ("sentiment", "aspects") else (CANNOT_JUDGE,)
     choices = _in_order([*model.labels, *extra])
     buttons = (BY_ASPECTS, CANNOT_JUDGE) if model.aspects else choices
+    if kind == "stars":  # Whoever presses 5 there means five stars.
+        keys = {**keys, CANNOT_JUDGE: "0"}
     keyed = tuple((verdict, keys.get(verdict)) for verdict in buttons)
     return Question(kind, _PROMPTS[kind], tuple(choices), keyed, model.aspects, model.polarities)
 

@@ -16,6 +16,9 @@ from siftwell.store.review import closing
 from siftwell.store.review.counts import count_items
 from siftwell.store.review.selection import EVERYTHING, Selection
 
+# Short transactions keep workers and reviewers moving.
+_EXPIRED_AT_ONCE = 20_000
+
 
 @dataclass(frozen=True)
 class QueueStatus:
@@ -65,4 +68,7 @@ def dismiss_items(database: Database, selection: Selection, *, undo: bool = Fals
 
 def expire_items(service: Service) -> int:
     """Close the items that have waited too long. Their scores keep the flag."""
-    return service.database.commit(closing.expire, service.settings.queue_days * 86_400)
+    database, seconds, expired = service.database, service.settings.queue_days * 86_400, 0
+    while items := database.fetch(closing.overdue_items, seconds, _EXPIRED_AT_ONCE):
+        expired += database.commit(closing.expire, items, seconds)
+    return expired

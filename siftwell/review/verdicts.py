@@ -22,7 +22,7 @@ LABELLED = pa.schema(
     (name, pa.string())
     for name in (
         *("item_id", "text", "label", "note", "reviewer", "judged_at"),
-        *("reason", "source", "id", "language", "aspect", "polarity"),
+        *("asks_for", "reason", "source", "id", "language", "aspect", "polarity"),
     )
 )
 
@@ -153,7 +153,7 @@ def labelled_reviews(database: Database, selection: Selection = EVERYTHING) -> I
 @dataclass(frozen=True)
 class _Standing:
     subject: Subject
-    model: str
+    question: Question
     verdict: Verdict
     votes: list[Verdict]
     waits: bool
@@ -189,9 +189,11 @@ def _answer(
 def _standings(connection: Connection, page: list[Any], selection: Selection) -> list[_Standing]:
     items = [row.item for row in page]
     subjects = subjects_of(connection, items, selection, as_judged=True)
-    past = histories(connection, items)
+    past, questions = histories(connection, items), read_questions(connection)
     return [
-        _Standing(subjects[row.item], row.model, answer, votes(past[row.item]), row.waits)
+        _Standing(
+            subjects[row.item], questions[row.model], answer, votes(past[row.item]), row.waits
+        )
         for row in page
         for answer in past.get(row.item, [])
         if answer.id == row.verdict_id and row.item in subjects
@@ -201,7 +203,7 @@ def _standings(connection: Connection, page: list[Any], selection: Selection) ->
 def _described(
     connection: Connection, page: list[Any], selection: Selection
 ) -> list[tuple[_Standing, Judged]]:
-    questions, described = read_questions(connection), []
+    described = []
     for standing in _standings(connection, page, selection):
         answers = [
             Vote(each.verdict, each.aspects, each.reviewer, each.note)
@@ -214,7 +216,7 @@ def _described(
             item_id_of(subject.item),
             subject.text,
             facts_of(subject),
-            questions[standing.model],
+            standing.question,
             verdict.verdict,
             verdict.aspects or subject.aspects,
             answers,
@@ -243,6 +245,7 @@ def _labelled_rows(standing: _Standing, reach: Reach) -> list[dict[str, str | No
         "note": signed.note if signed else None,
         "reviewer": signed.reviewer if signed else None,
         "judged_at": judged_at.isoformat(timespec="microseconds") if judged_at else None,
+        "asks_for": standing.question.kind,
         "reason": subject.reason,
         "source": subject.source,
         "id": subject.id,

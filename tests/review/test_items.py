@@ -21,7 +21,11 @@ def labelled(queue, **selection):
 
 
 def test_sheets_show_a_reviews_facts_and_filters_go_by_them(queue):
-    kept = {"product": ["lamp", "chair"], "reviewer": ["a customer", "another"]}
+    kept = {
+        "product": ["lamp", "chair"],
+        "reviewer": ["a customer", "another"],
+        'Größe ("cm").x': ["1", "a=b"],
+    }
     days = [date(2026, 3, 1), date(2026, 4, 1)]
     queue.score(["one", "two"], ["r1", "r2"], source="web", kept=kept, dates=days, stars=[4, None])
     queue.score(["three"])
@@ -36,6 +40,7 @@ def test_sheets_show_a_reviews_facts_and_filters_go_by_them(queue):
     for selection in (
         {"id": "r2"},
         {"language": "DE"},
+        {"where": ('Größe ("cm").x=a=b',)},
         {"where": ("product=chair", "reviewer=another")},
         {"written_since": days[1], "written_until": days[1]},
     ):
@@ -69,7 +74,7 @@ def test_each_model_asks_its_own_question_and_no_key_has_two_meanings(local_queu
     queue.score_aspects(["text"])
     questions = queue.database.fetch(read_questions).values()
     meanings = {(key, verdict) for question in questions for verdict, key in question.keys}
-    assert len(meanings) == len(dict(meanings)) == len({verdict for _, verdict in meanings})
+    assert len(meanings) == len(dict(meanings)) == 14
 
     rows = {row["asks_for"]: row for row in queue.export()}
     assert set(rows) == {"sentiment", "stars", "aspects", "label"}

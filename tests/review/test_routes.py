@@ -62,3 +62,35 @@ def test_a_download_that_is_cut_off_hands_out_nothing(local_queue, http):
         next(download.iter_bytes())
     wait_until(lambda: not local_queue.rig.sql("SELECT * FROM review_holds"), "the hold to go")
     assert local_queue.counts() == (40, 0, 0)
+
+
+def test_a_narrowed_token_reaches_no_other_source(local_queue, http):
+    queue = local_queue
+    queue.score(["ours", "shared"], source="web")
+    job = queue.score(["theirs", "judged", "shared"], source="app", kept={"secret": list("abc")})
+    rows = {row["text"]: row for row in queue.export(source="app")}
+    queue.answer([rows["judged"]], "mixed", reviewer="their reviewer")
+    token = queue.database.commit(create_token, "web team", Role.REVIEWER, ["web"])
+    http.headers["Authorization"] = f"Bearer {token}"
+
+    status = http.get("/status").json()
+    assert (status["open"], status["exported"], status["reviewed"]) == (1, 1, 0)
+    assert status["agreement"]["reviewers"] == [] and http.get("/verdicts").text == ""
+    sheet = http.post("/export?again=true").text
+    assert "shared" in sheet and not any(word in sheet for word in ("theirs", "app", "secret"))
+    for method, path in [
+        ("GET", "/status"),
+        ("GET", "/verdicts"),
+        ("POST", "/export"),
+        ("POST", "/dismiss"),
+    ]:
+        assert http.request(method, f"{path}?source=app").status_code == 403
+        for query in (f"job={job.id}", "where=secret=a"):
+            assert http.request(method, f"{path}?{query}").status_code == 404
+
+    answers = [rows[text] | {"verdict": "neutral", "note": "ours"} for text in ("theirs", "shared")]
+    report = http.post("/import", content=queue.save(answers).read_bytes()).json()
+    assert (report["recorded"], len(report["problems"])) == (1, 1)
+    assert queue.rig.sql("SELECT source FROM final_labels WHERE note = 'ours'") == [("web",)]
+    assert http.post("/dismiss").json() == {"items": 1}
+    assert queue.texts(again=True) == ["theirs"]

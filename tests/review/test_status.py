@@ -87,6 +87,9 @@ def test_a_confident_label_against_its_own_stars_is_queued(queue, siftwell):
     assert queue.export() == [] and queue.rig.status(job).flagged == 0
     [found] = json.loads(siftwell("review", "status", "--json").stdout)["stars"]
     assert found == {"source": "web", "rated": 5, "agreed": 2, "opposite": 3, "agreement": 0.4}
+    flagged = [*praise[6:9], "torn"]
+    queue.score(flagged, source="app", stars=[5, 1, 5, None])
+    assert queue.texts()[0] == flagged[1]
     assert "agrees with the stars in 40.0% of 5" in siftwell("review", "status").stdout
 
 

@@ -100,13 +100,9 @@ def _answers_in(row: dict[str, Any], aspect_columns: Collection[str]) -> Iterato
             raise InputError("the verdict has no item_id; copy it from the exported sheet")
         if (item := item_with_id(row["item_id"])) is None:
             raise InputError(unknown_item(row["item_id"]))
-        remarks = {"note": read_note(each["note"]), "reviewer": read_reviewer(each["reviewer"])}
-        review = {
-            "source": _unguarded(row["source"]),
-            "id": _unguarded(row["id"]),
-            "knows_question": bool(row["asks_for"]),
-        }
-        yield Answer(row[ROW_COLUMN], item, **each | remarks | review)
+        each["note"], each["reviewer"] = read_note(each["note"]), read_reviewer(each["reviewer"])
+        source, given_id = _unguarded(row["source"]), _unguarded(row["id"])
+        yield Answer(row[ROW_COLUMN], item, source=source, id=given_id, **each)
 
 
 def _said_in_sheet(
@@ -119,6 +115,7 @@ def _said_in_sheet(
         "reviewer": row["reviewer"] or annotator_name(row["annotator"]),
         "aspects": {name.removeprefix(ASPECT_PREFIX): row[name] for name in filled},
         "judged_at": read_time(row["updated_at"]) if row["annotator"] else None,
+        "knows_question": bool(row["asks_for"]),
     }
 
 

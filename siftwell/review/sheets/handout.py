@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -49,7 +48,10 @@ class Handout:
 
     def pages(self) -> Iterator[pa.Table]:
         """Tables in the layout's schema, those worth most first."""
-        fill = partial(self.database.fetch, self.layout.rows, selection=self.selection)
+
+        def fill(taken: pa.Table) -> pa.Table:
+            return self.database.fetch(self.layout.rows, taken, self.selection)
+
         for page in filter(len, map_ahead(fill, self._taken(), 1)):
             self.rows += len(page)
             yield page

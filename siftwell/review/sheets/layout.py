@@ -37,9 +37,9 @@ class Layout:
     @cached_property
     def schema(self) -> pa.Schema:
         aspects = ["model_aspects", *self.polarities] if self.polarities else []
-        own = [*_COLUMNS, *aspects, *([] if "stars" in self.kept.values() else ["stars"])]
+        own = [*_COLUMNS, *([] if "stars" in self.kept.values() else ["stars"])]
         fields = [(name, _TYPES.get(name, pa.string())) for name in own]
-        return pa.schema([*fields, *((name, pa.string()) for name in self.kept.values())])
+        return pa.schema(fields + [(name, pa.string()) for name in (*self.kept.values(), *aspects)])
 
     def rows(self, connection: Connection, taken: pa.Table, selection: Selection) -> pa.Table:
         """A row for each item that was taken, but for those erased meanwhile."""

@@ -19,6 +19,8 @@ from siftwell.store.review.tables import (
 )
 
 _items, _entries = review_items.c, review_entries.c
+# Centuries: much further back, a database has no dates.
+_LONGEST_WAIT_SECONDS = 1e10
 
 
 def dismiss(connection: Connection, selection: Selection) -> int:
@@ -29,14 +31,13 @@ def dismiss(connection: Connection, selection: Selection) -> int:
     return len(items)
 
 
-def expire(connection: Connection, seconds: float) -> int:
-    """An item that is out in a sheet or on a desk stays until that hold ends."""
-    holds = review_holds.c
-    is_held = _items.hold_id.is_not(None) & _items.hold_id.in_(
-        select(holds.id).where(holds.held_until >= now())
-    )
-    is_old = func.coalesce(_items.renewed_at, _items.queued_at) < now(-min(seconds, 10**10))
-    items = _lock(connection, IS_WAITING, is_old, ~is_held)
+def overdue_items(connection: Connection, seconds: float, count: int) -> Sequence[int]:
+    return connection.scalars(select(_items.item).where(*_is_overdue(seconds)).limit(count)).all()
+
+
+def expire(connection: Connection, items: Collection[int], seconds: float) -> int:
+    """Close those of the items that are still overdue."""
+    items = _lock(connection, is_among(connection, _items.item, items), *_is_overdue(seconds))
     _mark_entries(connection, items, True)
     close_unasked(connection, items, Closed.EXPIRED)
     return len(items)
@@ -51,6 +52,14 @@ def restore(connection: Connection, selection: Selection) -> int:
     reopening = update(review_items).values(closed_as=None, renewed_at=now())
     connection.execute(reopening.where(is_among(connection, _items.item, items)))
     return len(items)
+
+
+def _is_overdue(seconds: float) -> list[ColumnElement[bool]]:
+    """An item that is out in a sheet or on a desk stays until that hold ends."""
+    standing = select(review_holds.c.id).where(review_holds.c.held_until >= now())
+    since = func.coalesce(_items.renewed_at, _items.queued_at)
+    is_free = _items.hold_id.is_(None) | _items.hold_id.not_in(standing)
+    return [IS_WAITING, is_free, since < now(-min(seconds, _LONGEST_WAIT_SECONDS))]
 
 
 def _lock(connection: Connection, *conditions: ColumnElement[bool]) -> Sequence[int]:

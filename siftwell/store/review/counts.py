@@ -1,8 +1,10 @@
 """How much of the queue is where, who has answered, and what the audits and stars say."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, and_, func, select, true
 
@@ -87,7 +89,8 @@ def count_items(connection: Connection, selection: Selection = EVERYTHING) -> Co
     )
     oldest = func.min(state.queued_at).filter(state.waits)
     query = select(*(func.count().filter(each) for each in counted), oldest)
-    return Counts(*connection.execute(query).one())
+    found: Sequence[Any] = connection.execute(query).one()
+    return Counts(*found)
 
 
 def count_open(connection: Connection, selection: Selection, reviewer: str) -> int:

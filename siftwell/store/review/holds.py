@@ -52,7 +52,10 @@ def release_overdue(connection: Connection) -> None:
 
 def release_hold(connection: Connection, hold_id: int) -> None:
     connection.execute(delete(review_holds).where(_holds.id == hold_id))
-    _set_hold(connection, _items.hold_id == hold_id, None)
+    # In order of key, as workers and verdicts lock them.
+    held = select(_items.item).where(_items.hold_id == hold_id).order_by(_items.item)
+    items = connection.scalars(held.with_for_update(key_share=True)).all()
+    _set_hold(connection, is_among(connection, _items.item, items), None)
 
 
 def start_export(connection: Connection, seconds: float, source: str | None) -> int:

@@ -138,12 +138,7 @@ def queue_correction(
 @built_once
 def _adding_entries(connection: Connection) -> Insert:
     lot = (reviews.c.text_hash.bitwise_and(_LOTS - 1) + _TURN) % _LOTS
-    is_picked = scores.c.error.is_(None) & _is_review(lot < _AUDIT_LOTS)
-    is_conflict = _HAS_SIDES & case(
-        (side_of(scores.c.label) < 0, _is_review(side_of_stars(reviews.c.stars) > 0)),
-        (side_of(scores.c.label) > 0, _is_review(side_of_stars(reviews.c.stars) < 0)),
-        else_=false(),
-    )
+    is_picked = lot < _AUDIT_LOTS
     item = item_key(reviews.c.text_hash, _QUESTION)
     # A review that left the queue stays out while it has the same text.
     earlier = review_entries.alias("earlier").c
@@ -161,13 +156,24 @@ def _adding_entries(connection: Connection) -> Insert:
         **{name: _of_review(reviews.c[name], scores) for name in ("given_id", "review_key")},
         "item": _of_review(item, scores),
         "has_left": _of_review(has_left, scores),
-        "reason": func.coalesce(scores.c.review_reason, reason),
+        "reason": func.coalesce(scores.c.review_reason, _of_review(reason, scores)),
         "source": _SOURCE,
         "model": _MODEL,
     }
-    # A CASE, so that only the rows that are asked about are looked up.
-    has_text = _of_review(reviews.c.text.is_not(None), scores)
-    is_asked = case((scores.c.needs_review | is_picked | is_conflict, has_text), else_=false())
+    # A CASE, so that only the rows that may be asked about are looked up.
+    has_text = reviews.c.text.is_not(None)
+    candidates = select(reviews.c.position).where(
+        _in_batch(reviews), is_picked | reviews.c.stars.is_not(None)
+    )
+    is_wanted = has_text & (is_picked | (_HAS_SIDES & _is_against(scores.c.label)))
+    is_asked = case(
+        (scores.c.needs_review, _of_review(has_text, scores)),
+        (
+            scores.c.error.is_(None) & scores.c.position.in_(candidates),
+            _of_review(is_wanted, scores),
+        ),
+        else_=false(),
+    )
     rows = select(*columns.values()).where(_in_batch(scores), is_asked)
     adding = upsert(connection, review_entries).from_select(list(columns), rows)
     return adding.on_conflict_do_nothing()
@@ -241,7 +247,7 @@ def _opposite_chance() -> ColumnElement[float]:
     doubt = 1 - entries.confidence
     chance = case(
         (~_HAS_SIDES, doubt),
-        (entries.reason == RATING_CONFLICT, _EVEN_CHANCE),
+        (of_entry(_is_against(entries.label)), _EVEN_CHANCE),
         else_=of_entry(by_model, scores),
     )
     return func.coalesce(chance + _WEIGHT_OF_DOUBT * doubt, 0)
@@ -257,9 +263,9 @@ def _audit_chance(item: ColumnElement[int]) -> ColumnElement[float]:
     return _EVEN_CHANCE * lot * lot * lot
 
 
-def _is_review(condition: ColumnElement[bool]) -> ColumnElement[bool]:
-    """Whether the review of a row of `scores` is such a one."""
-    return scores.c.position.in_(select(reviews.c.position).where(_in_batch(reviews), condition))
+def _is_against(label: ColumnElement[str]) -> ColumnElement[bool]:
+    """Whether a label is the opposite of its review's stars."""
+    return side_of(label) * side_of_stars(reviews.c.stars) < 0
 
 
 def _in_batch(table: Table) -> ColumnElement[bool]:

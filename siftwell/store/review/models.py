@@ -58,8 +58,8 @@ def queue_models(connection: Connection) -> list[QueueModel]:
         .order_by(*review_models.c["first_used_at", "model"])
     )
     return [
-        QueueModel(model, tuple(labels), *_aspects_in([name for name, _ in outputs or ()]))
-        for model, labels, outputs in connection.execute(query)
+        QueueModel(row.model, tuple(row.labels), *_aspects_in(list(dict(row.outputs or ()))))
+        for row in connection.execute(query)
     ]
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, insert, select
+from sqlalchemy import Connection, Row, delete, exists, insert, select
 
 from siftwell.store.dialects import is_among
-from siftwell.store.review.tables import review_notes
+from siftwell.store.review.tables import review_notes, verdicts
 
 
 def save_skip_note(
@@ -25,7 +25,15 @@ def save_skip_note(
 
 
 def skip_notes(connection: Connection, items: Iterable[int]) -> Sequence[Row[*tuple[Any, ...]]]:
-    """`item`, `source`, `reviewer` and `note`, oldest first."""
+    """`item`, `source`, `reviewer` and `note`, oldest first.
+
+    Not of those who have answered since, as a second reviewer must not learn their answer.
+    """
     notes = review_notes.c
-    query = select(*notes["item", "source", "reviewer", "note"]).order_by(notes.id)
+    has_answered = exists().where(
+        verdicts.c.item == notes.item, verdicts.c.reviewer == notes.reviewer
+    )
+    query = (
+        select(*notes["item", "source", "reviewer", "note"]).where(~has_answered).order_by(notes.id)
+    )
     return connection.execute(query.where(is_among(connection, notes.item, items))).all()

@@ -73,21 +73,17 @@ class Filter:
     def is_day(self) -> bool:
         return self.metavar == "DATE"
 
-    def read(self, written: Sequence[str]) -> object:
+    def read(self, written: Sequence[str]) -> Any:
         """The value for `Selection`, from one or more as they were typed."""
         last = written[-1]
         if any(storable(each) != each for each in written):
             raise InputError(f"The filter {self.name} has a character that no review can hold.")
         if self.choices and last not in self.choices:
             raise InputError(f"The {self.name} cannot be {last!r}. Use {', '.join(self.choices)}.")
+        if not self.is_day:
+            return tuple(written) if self.repeats else last
         try:
-            return (
-                date.fromisoformat(last)
-                if self.is_day
-                else tuple(written)
-                if self.repeats
-                else last
-            )
+            return date.fromisoformat(last)
         except ValueError:
             raise InputError(f"{last!r} is not a day. Write it as 2027-03-31.") from None
 

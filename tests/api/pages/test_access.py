@@ -1,7 +1,7 @@
 import pytest
 
 from siftwell.api.pages import first_sign_in_path
-from siftwell.store.access.tokens import Role, revoke_token
+from siftwell.store.access.tokens import Role, create_token, revoke_token
 
 DESK = f"/desks/{'0' * 32}"
 
@@ -96,3 +96,20 @@ def test_signing_in_leads_on_to_our_own_pages_only(site):
         form = {"token": token, "next": asked}
         answer = site.visitor().post("/sign-in", data=form, follow_redirects=False)
         assert answer.headers["location"] == reached
+
+
+def test_a_narrowed_reviewer_cannot_see_or_judge_another_sources_item(site):
+    site.flag(["of the app"], source="app")
+    everywhere, narrowed = site.signed_in("lead"), site.visitor()
+    (item,) = everywhere.post(f"{DESK}/items").json()
+    answer = {"item_id": item["item_id"], "verdict": "mixed"}
+    assert everywhere.post("/judged/verdicts", json=answer).json()["verdict"] == "mixed"
+    token = site.rig.database.commit(create_token, "web team", Role.REVIEWER, ["web"])
+    narrowed.post("/sign-in", data={"token": token})
+    narrowed.headers["Siftwell-Reviewer"] = "web%20team"
+
+    assert narrowed.post("/judged/items", json={}).json()["items"] == []
+    assert narrowed.post("/judged/verdicts", json=answer).status_code == 404
+    for kind in ("verdict", "skip", "undo", "unskip"):
+        assert narrowed.post(f"{DESK}/actions", json=answer | {"kind": kind}).status_code == 404
+    assert "lead" not in narrowed.get("/overview").text and len(site.verdicts()) == 1

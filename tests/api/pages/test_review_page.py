@@ -213,9 +213,9 @@ def test_each_model_asks_its_own_question_with_keys_of_its_own(team):
     page = team.visit("anna")
     assert shown(page) == "stars"
     expect(page.locator("#verdicts button")).to_have_text(
-        ["Q1 star", "W2 stars", "E3 stars", "R4 stars", "T5 stars", "5Cannot judge"]
+        ["Q1 star", "W2 stars", "E3 stars", "R4 stars", "T5 stars", "0Cannot judge"]
     )
-    page.keyboard.type("2r")
+    page.keyboard.type("25r")
     assert shown(page) == "aspects"
     expect(page.get_by_label("Food")).to_have_value("positive")
     page.get_by_label("Service").select_option("negative")

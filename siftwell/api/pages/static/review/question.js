@@ -4,6 +4,7 @@ import { element } from "./card.js";
 
 // Stands for the verdict that the server derives from the aspects.
 export const BY_ASPECTS = "by_aspects";
+const UNSAID = "not_mentioned";
 
 export function nameOf(verdict, kind) {
   if (verdict === BY_ASPECTS) return "Save aspects";
@@ -27,7 +28,7 @@ export function verdictButtons({ kind, keys }, onChoice, { withKeys }) {
 /** Each starts as `chosen` has it, or else as not mentioned. */
 export function aspectFields({ aspects, polarities }, chosen) {
   return aspects.map((aspect) => {
-    const options = polarities.map((value) => element("option", { value }, nameOf(value)));
+    const options = polarities.map((value) => element("option", { value }, value === UNSAID ? "Not said" : nameOf(value)));
     const field = element("select", { name: aspect }, ...options);
     if (polarities.includes(chosen?.[aspect])) field.value = chosen[aspect];
     field.onchange = () => (field.dataset.polarity = field.value);

@@ -62,9 +62,9 @@ function drawCue() {
 function drawModelsView({ label, confidence, review_reason: reason, question }) {
   const option = document.querySelector(`option[value="${CSS.escape(reason ?? "audit")}"]`);
   part("reason").textContent = option.textContent;
-  const leaning = label && `${nameOf(label, question.kind).toLowerCase()}, at ${Math.round(100 * confidence)}%`;
-  const silence = reason ? "The model gives no label" : "The model's view is hidden";
-  part("view").textContent = leaning ? `The model leans ${leaning}` : silence;
+  const silence = reason ? "No label" : "The model's view is hidden";
+  part("leans").hidden = !label;
+  part("view").textContent = label ? `${nameOf(label, question.kind)}, ${Math.round(100 * confidence)}%` : silence;
 }
 
 function drawQuestion(question) {
