@@ -7,11 +7,23 @@ from datetime import UTC, date, datetime, time
 from difflib import get_close_matches
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Date, Text, cast, exists, func, select, union
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Date,
+    Text,
+    cast,
+    exists,
+    func,
+    literal,
+    select,
+    union,
+)
 
 from siftwell.errors import InputError, NotFoundError
 from siftwell.records import ReviewReason, storable
 from siftwell.store.access.reach import EVERYWHERE, Reach
+from siftwell.store.dialects import json_text
 from siftwell.store.jobs.input_rows import in_job
 from siftwell.store.jobs.jobs import find_job
 from siftwell.store.jobs.tables import jobs, origins, reviews, scores
@@ -217,7 +229,7 @@ def _kept_value(
     name, _, value = pair.partition("=")
     if (name := name if name in names else name.strip()) not in names:
         raise NotFoundError(_unknown("kept column", name, list(names)))
-    return of_entry(reviews.c.kept[name].as_string()), value
+    return of_entry(json_text(connection, reviews.c.kept, literal(name))), value
 
 
 def _unknown(what: str, name: str, known: Sequence[str | None]) -> str:

@@ -17,6 +17,7 @@ from sqlalchemy import (
     exists,
     false,
     func,
+    literal,
     null,
     or_,
     select,
@@ -24,7 +25,7 @@ from sqlalchemy import (
 )
 
 from siftwell.records import RowError
-from siftwell.store.dialects import is_among, is_postgresql
+from siftwell.store.dialects import is_among, is_postgresql, json_text
 from siftwell.store.jobs.batches import add_counts, waiting
 from siftwell.store.jobs.input_rows import POSITIONS, Keys, among_rows, read_rows, row_key, slices
 from siftwell.store.jobs.jobs import BATCH_IS_OPEN
@@ -60,7 +61,7 @@ def copies_with(
 
 
 def copies_with_kept(connection: Connection, names: Collection[str], value: str) -> pa.Table:
-    matches = (reviews.c.kept[name].as_string() == value for name in names)
+    matches = (json_text(connection, reviews.c.kept, literal(name)) == value for name in names)
     return _copies(connection, or_(false(), *matches))
 
 
