@@ -17,22 +17,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.presets import siftwell
-from recipes.data import LEFT_OUT
+from recipes.data import REPORTING_ENGLISH, REPORTING_OTHERS, TRAINING_ENGLISH, TRAINING_OTHERS
 
 OPPOSITE_OF = {0: "positive", 1: "negative"}
-ENGLISH = ("flipkart", "tripadvisor_vegas", "womens_clothing", "yelp_chain", "apps_appstore")
 
 
 def pools(data: Path) -> dict[str, list[Path]]:
-    foreign = sorted(data.glob("[a-z][a-z]_*_test.parquet"))
+    def files(sources: tuple[str, ...], split: str) -> list[Path]:
+        return [path for name in sources for path in sorted(data.glob(f"{name}_{split}.parquet"))]
+
     return {
-        "English sources that no model was trained on": [
-            path for name in LEFT_OUT for path in sorted(data.glob(f"{name}_*.parquet"))
-        ],
-        "test splits of five English sources": [data / f"{name}_test.parquet" for name in ENGLISH],
-        "test splits in other languages": [
-            path for path in foreign if path.name[:3] not in ("en_", "cr_")
-        ],
+        "English, from sources never trained on": files(REPORTING_ENGLISH, "t*"),
+        "English, test splits of the training sources": files(TRAINING_ENGLISH, "test"),
+        "other languages, test splits": files(REPORTING_OTHERS + TRAINING_OTHERS, "test"),
     }
 
 
