@@ -187,6 +187,8 @@ def test_no_route_shows_or_changes_what_a_token_does_not_reach(make_world):
     beside.add_the_other_team()
     for world in (alone, beside):
         watch_drift(world.rig.database)
+        world.rig.sql("UPDATE drift_days SET state = 'shifted'")  # Too few to be so by themselves.
+    assert "hidden-hotel" in beside.operator.get("/metrics").text
     theirs = beside.what_is_theirs()
     assert len(items) == 3 and all(theirs)
 
