@@ -5,10 +5,10 @@ import random
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any, Self, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -16,10 +16,13 @@ import httpx
 from .errors import InputError, SiftwellError, UnavailableError
 
 Review = str | Mapping[str, Any] | None
+_Content = TypeVar("_Content")
 
 _PASSING_STATUSES = {408, 429, 502, 503, 504}
 _PAGE_ROWS = 5_000
 _PAGE_JOBS = 200
+# For calls that go through all of a source.
+_SLOW_CALL_SECONDS = 600
 # Proxies often cut a silent connection at 30 or 60 s. After this, the client asks again and again.
 _LONGEST_WAIT_SECONDS = 20
 # The server answers an upload only when it has stored every row.
@@ -117,6 +120,40 @@ class Client:
     def retry(self, job: str) -> dict[str, Any]:
         return self._call("POST", f"{_path(job)}/retry")
 
+    def erase(self, ids: Iterable[str | int] = (), **fields: Any) -> dict[str, Any]:
+        """Erase reviews for good, by id or `where={column: value}`, in a `source` or `job`."""
+        named = [ids] if isinstance(ids, str | int) else list(ids)
+        body = json.dumps({"ids": named, **_given(**fields)}).encode()
+        headers = {"Content-Type": "application/json"}
+        return self._call(
+            "POST", "/v1/erasures", body=body, headers=headers, extra_seconds=_SLOW_CALL_SECONDS
+        )
+
+    def trends(self, source: str, **query: Any) -> list[dict[str, Any]]:
+        """A source's counts by label and period. The query may have `per`, `by` and `since`."""
+        return _content_of(self._ask_of_source("/v1/trends", source, query), list)
+
+    def phrases(self, source: str, **query: Any) -> dict[str, Any]:
+        """The phrases that set a source's negative reviews apart."""
+        return _content_of(self._ask_of_source("/v1/trends/phrases", source, query), dict)
+
+    def reviews(self, source: str, **query: Any) -> Iterator[dict[str, Any]]:
+        """A source's current reviews with their results, as they arrive."""
+        query["format"] = "jsonl"
+        with closing(
+            self._ask_of_source("/v1/trends/reviews", source, query, stream=True)
+        ) as answer:
+            if not answer.is_success:
+                raise _refusal(answer)
+            rest = b""
+            try:
+                # Not `iter_lines`, which would also cut at the line separators within a review.
+                for chunk in answer.iter_bytes():
+                    *lines, rest = (rest + chunk).split(b"\n")
+                    yield from map(json.loads, lines)
+            except httpx.TransportError:
+                raise UnavailableError("The reviews broke off half way. Ask again.") from None
+
     def close(self) -> None:
         self._http.close()
 
@@ -172,7 +209,16 @@ class Client:
             page = self._call("GET", f"{_path(job)}/results", query=query)
             yield from page["results"]
 
-    def _call(
+    def _ask_of_source(
+        self, path: str, source: str, query: Mapping[str, Any], *, stream: bool = False
+    ) -> httpx.Response:
+        query = _given(source=source, **query)
+        return self._send("GET", path, query=query, extra_seconds=_SLOW_CALL_SECONDS, stream=stream)
+
+    def _call(self, method: str, path: str, **options: Any) -> dict[str, Any]:
+        return _content_of(self._send(method, path, **options), dict)
+
+    def _send(
         self,
         method: str,
         path: str,
@@ -182,7 +228,8 @@ class Client:
         headers: Mapping[str, str] | None = None,
         extra_seconds: float = 0,
         deadline: float = float("inf"),
-    ) -> dict[str, Any]:
+        stream: bool = False,
+    ) -> httpx.Response:
         attempts = 0
         while True:
             attempts += 1
@@ -191,11 +238,14 @@ class Client:
             seconds = min(self._timeout, max(deadline - time.monotonic(), 1))
             timeout = httpx.Timeout(seconds, read=seconds + extra_seconds)
             try:
-                answer = self._http.request(
+                request = self._http.build_request(
                     method, path, params=query, content=body, headers=headers, timeout=timeout
                 )
+                answer = self._http.send(request, stream=stream)
+                if not answer.is_success:
+                    answer.read()
                 if answer.status_code not in _PASSING_STATUSES:
-                    return _content_of(answer)
+                    return answer
                 cause = str(_refusal(answer))
             except httpx.TransportError as error:
                 cause = f"{str(error).rstrip('.') or type(error).__name__}. Check that it runs."
@@ -224,9 +274,9 @@ def _path(job: str) -> str:
     return f"/v1/jobs/{quote(job, safe='')}"
 
 
-def _content_of(answer: httpx.Response) -> dict[str, Any]:
+def _content_of(answer: httpx.Response, kind: type[_Content]) -> _Content:
     with suppress(ValueError):
-        if answer.is_success and isinstance(content := answer.json(), dict):
+        if answer.is_success and isinstance(content := answer.json(), kind):
             return content
     raise _refusal(answer)
 

@@ -64,6 +64,23 @@ def test_score_names_a_job_that_is_late_or_was_cancelled(api, monkeypatch):
         assert [job["id"] for job in client.jobs(state="cancelled")] == [late]
 
 
+def test_the_client_reads_a_source_and_erases_from_it(api):
+    texts = ["one\u2028line", "two\nlines", *reviews(3)]
+    rows = [{"id": f"r{n}", "text": text, "by": f"c{n}"} for n, text in enumerate(texts)]
+    with siftwell.Client(api.url, api.token) as client:
+        client.submit(rows, source="shop", keep=["by"])
+        api.work()
+        assert [period["reviews"] for period in client.trends("shop", per="month")] == [5]
+        assert "typical" in client.phrases("shop")
+        for _ in range(2):  # As after an answer that was lost.
+            client.erase("r3", source="shop")
+        assert client.erase(where={"by": "c4"}, source="shop")["rows"] == 1
+        assert {row["text"] for row in client.reviews("shop")} == set(texts[:3])
+        with pytest.raises(RefusedError) as refused:
+            list(client.reviews("shpo"))
+        assert refused.value.status == 404
+
+
 def test_a_submit_whose_answer_is_lost_makes_one_job(api, no_pauses, tmp_path):
     def lose_two_answers_in_three(request):
         answer = api.post(request.path, content=request.body)
