@@ -87,6 +87,13 @@ class World:
             reviewer.post(f"/desks/{desk}/leave")
         return found
 
+    def key(self, source, place):
+        """What a page knows one of a source's reviews by."""
+        query = (
+            f"SELECT review_key FROM source_reviews WHERE source = '{source}' ORDER BY stored_row"
+        )
+        return self.rig.sql(query)[place].review_key
+
     def judge(self, item, source):
         judge = self.caller(f"hidden judge {item}", Role.REVIEWER, [source])
         judge.post("/sign-in", data={"token": judge.token})
@@ -124,12 +131,14 @@ def bodies(path, items, their_job):
         case "/desks/{name}/actions":
             kinds = ("skip", "unskip", "undo", "verdict")
             return [{"json": reply | {"kind": kind}} for kind in kinds for reply in replies]
+        case "/reviews/{key}/verdict":
+            return [{"json": {"verdict": "negative"}}]
         case "/judged/verdicts":
             return [{"json": reply} for reply in replies]
     return [{}]
 
 
-def walk(world, items, their_job):
+def walk(world, items, keys, their_job):
     """A line for each answer, and the routes that no call got through to."""
     routes = [
         (method, route.path)
@@ -157,12 +166,12 @@ def walk(world, items, their_job):
         if path == "/sign-in" and method == "POST":
             sent = [{"data": {"token": reviewer.token}}]
         caller = service if path.startswith(("/v1/", "/metrics", "/openapi")) else reviewer
-        calls = product(names if "{id}" in path else [""], sent)
+        calls = product(names if "{id}" in path else keys if "{key}" in path else [""], sent)
         for number, (name, body) in enumerate(calls):
             for query in (
                 queries if number == 0 and path not in ("/docs", "/openapi.json") else queries[:1]
             ):
-                url = path.format(id=name, name=DESK)
+                url = path.format(id=name, key=name, name=DESK)
                 answer = caller.request(method, url, params=query, **body)
                 assert answer.status_code < 500, (url, query, answer.text)
                 if answer.status_code < 400:
@@ -185,6 +194,7 @@ def test_no_route_shows_or_changes_what_a_token_does_not_reach(make_world):
     their_items.add("hidden-hotel", "any", ["hidden one", "hidden two"])
     items = [alone.items("shop")["ours one"], *their_items.items("hidden-hotel").values()]
     beside.add_the_other_team()
+    keys = [alone.key("shop", 2), beside.key("hidden-hotel", 0)]
     for world in (alone, beside):
         watch_drift(world.rig.database)
         world.rig.sql("UPDATE drift_days SET state = 'shifted'")  # Too few to be so by themselves.
@@ -192,8 +202,8 @@ def test_no_route_shows_or_changes_what_a_token_does_not_reach(make_world):
     theirs = beside.what_is_theirs()
     assert len(items) == 3 and all(theirs)
 
-    expected, unreached = walk(alone, items, NO_JOB)
-    answers, _ = walk(beside, items, beside.rig.job("hidden-done").id)
+    expected, unreached = walk(alone, items, keys, NO_JOB)
+    answers, _ = walk(beside, items, keys, beside.rig.job("hidden-done").id)
     assert not unreached
     assert not (changes := list(unified_diff(expected, answers, n=2))), "\n".join(changes)
     assert beside.what_is_theirs() == theirs
@@ -205,7 +215,7 @@ def test_no_route_shows_another_teams_note_on_the_same_words(make_world):
     [item] = world.items("hidden-hotel").values()
     world.judge(item, "hidden-hotel")
     assert "hidden note" in world.operator.get("/v1/review/verdicts").text
-    answers, _ = walk(world, [item], NO_JOB)
+    answers, _ = walk(world, [item], [world.key("hidden-hotel", 0)], NO_JOB)
     # Not the value that we asked to erase by, which comes back in the refusal.
     secret = r"hidden (note|judge)|only in hidden|(?<![=\x27])of hidden-hotel"
     assert not [line for line in answers if re.search(secret, line)]
