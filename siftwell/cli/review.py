@@ -232,7 +232,7 @@ def _describe_agreement(agreement: Agreement) -> list[str]:
 def highlight(device: str | None) -> None:
     """Find the words that weighed most in the reviews at the front of the review queue.
 
-    Workers do this by themselves when idle, and `score` does it for the most doubtful few.
+    Workers do this by themselves when idle, and `score` does it for the first few.
     """
     with Service() as service:
         scorer_for = scorer_cache(service.database, device, threads=None)
