@@ -67,6 +67,9 @@ _SURVEY_ANSWER = Column(
         csat comment, survey comment, conversation rating remark"""
     ),
 )
+_ANY_STAND_IN = Column(
+    "text", tuple(name for column in (_SURVEY_ANSWER, *_SIDES.values()) for name in column.usual)
+)
 _FILLERS = pa.array(
     split_names(
         """no negative, no positive, there are no comments available for this review,
@@ -109,7 +112,8 @@ def find_parts(column: Column, names: Sequence[str]) -> list[Part]:
 
 def stands_in_for_text(names: Sequence[str]) -> bool:
     """Whether these names hold a review even with no column that is called its text."""
-    return bool(_pair(names) or matches(_SURVEY_ANSWER, names))
+    names = [name for name in names if rank_of(_ANY_STAND_IN, name)]  # Most rows have none.
+    return bool(names and (_pair(names) or matches(_SURVEY_ANSWER, names)))
 
 
 def may_be_part(name: str) -> bool:
