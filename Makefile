@@ -30,7 +30,7 @@ chaos: servers
 # Speed beside accuracy, with every peer. DATA is a folder of the public sets.
 bench: bench-setup
 	@test -n "$(DATA)" || { echo "Name the folder of public sets: make bench DATA=FOLDER" >&2; exit 1; }
-	$(BIN)/python -m benchmarks.headline "$(DATA)" --chart build/speed.svg
+	$(BIN)/python -m benchmarks.speed.headline "$(DATA)" --chart build/speed.svg
 
 bench-setup: .venv/.installed-bench
 

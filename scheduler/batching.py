@@ -12,10 +12,8 @@ from siftwell.errors import UnavailableError
 from siftwell.service import Service
 from siftwell.store.jobs.tables import Queue
 
-# Enough to outweigh a claim. A small job may wait for one, which takes a slow core a second.
-CPU_BATCH_BYTES = 1_000_000
-# Nothing waits behind a local job, and its batches are shared among the cores.
-LOCAL_BATCH_BYTES = 2_000_000
+# Enough to outweigh a claim. A small job may wait for one: a tenth of a second with `default`.
+CPU_BATCH_BYTES = 2_000_000
 # Enough reviews to fill a card.
 GPU_BATCH_BYTES = 8_000_000
 # What storing a row costs, in bytes of text to score. It also bounds a batch of empty reviews.

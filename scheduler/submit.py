@@ -23,7 +23,6 @@ from siftwell.registry.lookup import resolve_bundle
 from siftwell.scheduler.batching import (
     CPU_BATCH_BYTES,
     GPU_BATCH_BYTES,
-    LOCAL_BATCH_BYTES,
     BatchCutter,
     dispatch,
 )
@@ -204,7 +203,7 @@ def _batch_bytes(service: Service, request: JobRequest) -> int:
     if request.local:
         from siftwell.models.devices import choose_device  # It may load torch, as scoring will.
 
-        return LOCAL_BATCH_BYTES if choose_device(request.device) == "cpu" else GPU_BATCH_BYTES
+        return CPU_BATCH_BYTES if choose_device(request.device) == "cpu" else GPU_BATCH_BYTES
     devices = {worker.device for worker in service.database.fetch(live_workers)}
     return GPU_BATCH_BYTES if devices == {"cuda"} else CPU_BATCH_BYTES
 

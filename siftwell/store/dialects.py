@@ -204,6 +204,11 @@ def _postgresql_engine(url: URL, settings: Settings, autocommit: bool) -> Engine
         )
         # Look-ups by key get cost estimates so high that compiling them outlasts running them.
         connection.execute("SET jit = off")
+        # Long reviews are compressed, which the default method does slowly.
+        connection.execute(
+            "SELECT set_config(name, 'lz4', false) FROM pg_settings "
+            "WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)"
+        )
         connection.commit()
 
     @event.listens_for(engine, "checkout")

@@ -103,5 +103,5 @@ def test_batches_are_large_only_when_every_worker_is_a_gpu(redis, make_rig, devi
     rig = make_rig(batch_bytes="")
     for device in devices:
         rig.database.commit(record_heartbeat, Worker(device, "host", device, 1), 60)
-    rig.enqueue([f"{number:1000}" for number in range(2_400)])
+    rig.enqueue([f"{number:1000}" for number in range(4_800)])
     assert rig.sql("SELECT count(*) FROM batches") == [(batches,)]
