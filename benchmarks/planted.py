@@ -65,7 +65,7 @@ class Source:
         ids = [f"{weeks_back}-{number}" for number in range(len(texts))]
         days = [LAST_WEEK - timedelta(weeks=weeks_back)] * len(texts)
         pq.write_table(pa.table({"id": ids, "text": texts, "date": days}), path)
-        tables = read_reviews([path], ReadOptions(date_column="date"), lambda _note: None)
+        tables = read_reviews([str(path)], ReadOptions(date_column="date"), lambda _note: None)
         request = JobRequest(model=self.model, source=self.name, local=True)
         for _ in score_locally(self.service, submit_job(self.service, tables, request)):
             pass

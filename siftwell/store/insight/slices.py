@@ -32,7 +32,12 @@ WITH_VERDICTS = source_reviews.outerjoin(
     review_items, review_items.c.item == current.item
 ).outerjoin(verdicts, verdicts.c.id == review_items.c.verdict_id)
 FINAL_LABEL = func.coalesce(verdicts.c.verdict, current.label)
-IS_WAITING = current.needs_review & review_items.c.item.is_not(None) & ITEM_IS_WAITING
+IS_WAITING = (
+    current.needs_review
+    & review_items.c.item.is_not(None)
+    & ITEM_IS_WAITING
+    & review_items.c.verdict_id.is_(None)
+)
 
 _NOT_MENTIONED = "not_mentioned"
 # The other fields of a row of `siftwell trends`.
