@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from siftwell.files import ReadOptions, read_reviews
-from siftwell.insight.trends.complaints import find_complaints
+from siftwell.insight.trends.complaints import Phrase, find_complaints
 from siftwell.scheduler.submit import JobRequest, submit_job
 from siftwell.service import Service
 from siftwell.store.insight.slices import Slice
@@ -47,7 +47,7 @@ class Source:
             self._score([row["text"] for row in rows[back::WEEKS][: self.size]], back)
         self.week = rows[::WEEKS][: self.size]
 
-    def new_phrases(self, wordings: list[str], hosts: str) -> list[str]:
+    def new_phrases(self, wordings: list[str], hosts: str) -> list[Phrase]:
         texts = [row["text"] for row in self.week]
         able = [at for at, row in enumerate(self.week) if hosts == HOSTS[1] or row["label"] == 0]
         chosen = self.random.choice(able, round(PLANTED_SHARE * self.size), replace=False)
@@ -55,7 +55,7 @@ class Source:
             texts[at] += f" {wordings[turn % len(wordings)]}"
         self._score(texts, 0)
         found = find_complaints(self.service.database, Slice(self.name, LAST_WEEK), FIRST)
-        return [each.phrase for each in found.new.phrases]
+        return found.new.phrases
 
     def _shuffled(self, table: pa.Table) -> list[dict]:
         return table.take(self.random.permutation(len(table))[: WEEKS * MOST_A_WEEK]).to_pylist()
@@ -69,6 +69,13 @@ class Source:
         request = JobRequest(model=self.model, source=self.name, local=True)
         for _ in score_locally(self.service, submit_job(self.service, tables, request)):
             pass
+
+
+def _cell(rank: int | None, phrases: list[Phrase]) -> str:
+    if rank is None:
+        return "missed"
+    found = phrases[rank - 1]
+    return f"{rank}. {found.phrase}{'' if found.beyond_chance else ' (may be chance)'}"
 
 
 def main() -> None:
@@ -85,21 +92,25 @@ def main() -> None:
         with Service() as service:
             for name, complaints in COMPLAINTS.items():
                 source = Source(service, name, arguments.data, arguments.model)
-                unplanted.append(len(source.new_phrases([], HOSTS[1])))
+                unplanted.append(
+                    sum(each.beyond_chance for each in source.new_phrases([], HOSTS[1]))
+                )
                 language = "English" if len(complaints) > 1 else "other languages"
                 for wordings in complaints:
                     cells = []
                     for hosts in HOSTS:
                         phrases = source.new_phrases(wordings, hosts)
-                        planted = [each in " ".join(wordings).lower() for each in phrases]
+                        planted = [each.phrase in " ".join(wordings).lower() for each in phrases]
                         rank = planted.index(True) + 1 if any(planted) else None
                         ranks.setdefault((language, hosts), []).append(rank)
-                        cells.append(f"{rank}. {phrases[rank - 1]}" if rank else "missed")
+                        cells.append(_cell(rank, phrases))
                     print(f"| {name} | {source.size:,} | {' | '.join(cells)} |", flush=True)
     for (language, hosts), found in ranks.items():
         hits = f"{sum(map(bool, found))} of {len(found)}"
         print(f"{language}, in {hosts}: {hits} among the first five, {found.count(1)} first.")
-    print(f"With nothing planted: {sum(unplanted)} new phrases in {len(unplanted)} weeks.")
+    print(
+        f"With nothing planted: {sum(unplanted)} new phrases beyond chance in {len(unplanted)} weeks."
+    )
     if not all(ranks["English", HOSTS[0]]):
         raise SystemExit("A complaint was missed.")
 

@@ -104,5 +104,6 @@ def _phrases(found: "Complaints", has_start: bool) -> Iterator[str]:
         yield f"{title.format(comparison.reviews)}:{'' if comparison.phrases else ' nothing.'}"
         for each in comparison.phrases:
             example = each.examples[0]
-            yield f"{each.reviews:>8,}  {each.phrase}  ({each.elsewhere:,} there)"
+            doubt = "" if each.beyond_chance else "; it may be chance"
+            yield f"{each.reviews:>8,}  {each.phrase}  ({each.elsewhere:,} there{doubt})"
             yield f"{'':12}{example.before}{example.words}{example.after}"

@@ -17,9 +17,9 @@ def chatter(count, words=WORDS, space=" ", seed=0):
     return [space.join(chance.choices(words, k=8)) for _ in range(count)]
 
 
-def phrases(texts, others):
+def phrases(texts, others, with_hints=False):
     here, there = (pa.chunked_array([each], pa.string()) for each in (texts, others))
-    return contrast(here, [there], 5)[0]
+    return [each for each in contrast(here, [there], 5)[0] if each.beyond_chance or with_hints]
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,13 @@ def test_a_planted_complaint_is_found_once_and_whole(planted, expected):
 
 def test_a_review_counts_once_and_two_make_no_phrase():
     texts = ["Mr Kowalczyk, Mr Kowalczyk, Mr Kowalczyk"] * 2 + chatter(5)
-    assert phrases(texts, chatter(900)) == []
+    assert phrases(texts, chatter(900), with_hints=True) == []
+
+
+def test_in_a_small_set_a_phrase_is_only_a_hint():
+    texts = ["cold soup"] * 3 + chatter(10)
+    found = phrases(texts, chatter(30, seed=1), with_hints=True)
+    assert (found[0].phrase, found[0].beyond_chance) == ("cold soup", False)
 
 
 def test_neither_bare_verdicts_nor_longer_reviews_make_phrases():
@@ -85,7 +91,7 @@ TEXTS = st.lists(st.lists(st.sampled_from(PIECES), max_size=8).map("".join), max
 @given(TEXTS, TEXTS)
 def test_a_phrase_is_where_it_is_said_to_be(texts, others):
     texts = texts * 4
-    for each in phrases(texts, others + chatter(40)):
+    for each in phrases(texts, others + chatter(40), with_hints=True):
         assert 3 <= each.reviews <= len(texts)
         place = each.places[0]
         assert spelt(texts[place.text][place.start : place.end]) == each.phrase

@@ -78,6 +78,7 @@ def new_phrases(sample: pa.Table, usual: pa.Table) -> list[WordPlace]:
         _place(sample, each.reviews, place.text, place.start, place.end, is_phrase=True)
         for each in found
         for place in each.places[:1]
+        if each.beyond_chance
     ]
 
 

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from siftwell.insight.phrases import spelt
 from siftwell.insight.phrases.runs import FEWEST_REVIEWS, WORD_SIZE, Runs, find_runs
 
-# The log-likelihood ratio that chance passes once in a thousand times.
-_LEAST_RATIO = 10.83
-_RARITY = 3
+# The log-likelihood ratios that chance gives a phrase once in a hundred times, and in a thousand.
+_HINTING_RATIO, _LEAST_SURE_RATIO = 6.63, 10.83
+# Phrases that may be chance only fill a list up to this length.
+_FILLED_TO = 5
 _LEAST_LIFT = 2
 _CANDIDATES = 1_500
 # A phrase is left out if one above it is in more than this share of its reviews.
@@ -38,6 +39,7 @@ class Contrast:
     phrase: str
     reviews: int
     elsewhere: int  # How many of the reviews that it was compared with hold it.
+    beyond_chance: bool
     places: list[Place]  # In different texts, the shortest first.
 
 
@@ -60,8 +62,9 @@ def contrast(
         ranked = _ranked(runs, counts[:, 0], len(texts), counts[:, other], size)
         found.append(
             [
-                _described(runs, run, everything, *counts[run, [0, other]].tolist())
-                for run in _distinct(runs, ranked, len(texts), limit)
+                _described(runs, run, everything, counts[run, [0, other]].tolist(), ranked[run])
+                for at, run in enumerate(_distinct(runs, list(ranked), len(texts), limit))
+                if ranked[run] or at < _FILLED_TO
             ]
         )
     return found
@@ -69,22 +72,22 @@ def contrast(
 
 def _ranked(
     runs: Runs, here: NDArray[np.int64], size: int, there: NDArray[np.int64], other_size: float
-) -> list[int]:
-    """By Dunning's ratio for a phrase and a set as the pair, raised for each further word."""
+) -> dict[int, bool]:
+    """Runs by Dunning's ratio, raised for each further word, and whether each is beyond chance."""
     lifted = (here * other_size > _LEAST_LIFT * there * size) & (here >= FEWEST_REVIEWS)
     chosen = np.flatnonzero(lifted)
     held, both, total = here[chosen], here[chosen] + there[chosen], size + other_size
     # Chi-square takes whole arrays, so it picks those that are worth the exact measure.
     rough = BigramAssocMeasures.chi_sq(held.astype(float), (both, size), total)
     # The more runs there are, the higher the best of them gets by chance.
-    least = max(_LEAST_RATIO, 2 * math.log(_RARITY * len(here) + 1))
+    sure = max(_LEAST_SURE_RATIO, 2 * math.log(3 * len(here) + 1))
     scores = {}
     for at in np.argsort(-rough, kind="stable")[:_CANDIDATES].tolist():
         ratio = BigramAssocMeasures.likelihood_ratio(int(held[at]), (int(both[at]), size), total)
-        if ratio >= least:
+        if ratio >= _HINTING_RATIO:
             run = int(chosen[at])
-            scores[run] = ratio * (runs.sizes[run] / WORD_SIZE) ** 0.5
-    return sorted(scores, key=lambda run: -scores[run])
+            scores[run] = (ratio >= sure, ratio * (runs.sizes[run] / WORD_SIZE) ** 0.5)
+    return {run: scores[run][0] for run in sorted(scores, key=scores.__getitem__, reverse=True)}
 
 
 def _distinct(runs: Runs, ranked: Sequence[int], size: int, limit: int) -> Iterator[int]:
@@ -104,12 +107,13 @@ def _distinct(runs: Runs, ranked: Sequence[int], size: int, limit: int) -> Itera
                 return
 
 
-def _described(runs: Runs, run: int, texts: pa.Array, reviews: int, elsewhere: int) -> Contrast:
+def _described(runs: Runs, run: int, texts: pa.Array, counts: list[int], is_sure: bool) -> Contrast:
     """In its commonest spelling, and with places that are spelt so."""
+    reviews, elsewhere = counts
     seen = min(reviews, _SPELLINGS_COUNTED)
     holders, spans = runs.texts_with(run)[:seen].tolist(), runs.spans(run)[:seen].tolist()
     places = {texts[at].as_py(): Place(at, *span) for at, span in zip(holders, spans, strict=True)}
     spellings = {text: spelt(text[place.start : place.end]) for text, place in places.items()}
     ((phrase, _),) = Counter(spellings.values()).most_common(1)
     best = sorted(places, key=lambda text: (spellings[text] != phrase, len(text)))
-    return Contrast(phrase, reviews, elsewhere, [places[text] for text in best[:_PLACES]])
+    return Contrast(phrase, reviews, elsewhere, is_sure, [places[text] for text in best[:_PLACES]])

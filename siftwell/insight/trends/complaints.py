@@ -33,6 +33,7 @@ class Phrase:
     phrase: str
     reviews: int  # Of the negative reviews that were read, those that hold it.
     elsewhere: int  # The same, of the reviews that they were compared with.
+    beyond_chance: bool
     examples: list[Example]
     places: list[tuple[int, int, int]]  # Of each example: its stored row, start and end.
 
@@ -98,4 +99,6 @@ def _phrase(found: Contrast, reviews: pa.Table) -> Phrase:
             after = (after.rpartition(" ")[0] or after) + "…"
         examples.append(Example(before, text[place.start : place.end], after))
         places.append((reviews["stored_row"][place.text].as_py(), place.start, place.end))
-    return Phrase(found.phrase, found.reviews, found.elsewhere, examples, places)
+    return Phrase(
+        found.phrase, found.reviews, found.elsewhere, found.beyond_chance, examples, places
+    )

@@ -130,8 +130,10 @@ def _warn(database: Database, shape: Shape, source: str, week: date, rise: "Rise
     part = Slice(source, week, last_day_of(week, Per.WEEK), by, group)
     found = find_complaints(database, part, _PHRASES_NAMED)
     # Where nothing is new, more people are making the usual complaints.
-    named = found.new.phrases or found.typical.phrases
-    phrases = [{"reviews": each.reviews, "places": each.places} for each in named]
+    new, typical = (
+        [each for each in side.phrases if each.beyond_chance] for side in (found.new, found.typical)
+    )
+    phrases = [{"reviews": each.reviews, "places": each.places} for each in new or typical]
     counts = {
         "reviews": rise.latest.labelled,
         "negative": rise.latest.negative,
