@@ -4,6 +4,7 @@ import asyncio
 import io
 import json
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import httpx
@@ -22,6 +23,7 @@ from tests.api.conftest import refusal
 from tests.scheduler.test_intake import request, send
 from tests.support.rig import reviews
 from tests.support.servers import wait_until
+from tests.support.serving import serving
 from tests.support.stand_ins.scorer import probability
 
 ONE_REVIEW = {"reviews": [{"text": "good"}]}
@@ -53,6 +55,14 @@ def test_more_waiters_than_threads_and_connections_hold_nobody_up(postgres, api)
         job = answer.json()
         assert (answer.status_code, job["state"], job["next"]) == (200, "done", None)
         assert [row["p_positive"] for row in job["results"]] == [probability(text)]
+
+
+def test_a_server_that_stops_answers_its_waiters_first(api):
+    with ThreadPoolExecutor() as threads:
+        with serving(api.rig.service) as url:
+            waiting = threads.submit(api.post, f"{url}/v1/jobs?wait=300", json=ONE_REVIEW)
+            wait_until(lambda: api.rig.sql("SELECT 1 FROM batches"), "the job")
+        assert (waiting.result().status_code, waiting.result().json()["total"]) == (202, 1)
 
 
 def test_a_waiter_learns_its_job_though_the_database_goes(postgres, api, monkeypatch):
