@@ -191,6 +191,9 @@ def _beliefs(file: LabelledFile, classes: tuple[str, ...]) -> list[Belief | None
     for name in names:
         wanted = zip(file.column(name), beliefs, strict=True)
         cells = [cell if belief is None else None for cell, belief in wanted]
+        if file.holds_verdicts:
+            rows = zip(cells, file.column("aspect"), strict=True)
+            cells = [cell if _answers(cell, aspect, classes) else None for cell, aspect in rows]
         try:
             read = read_labels(
                 cells, classes, are_stars=name == "stars", may_be_stars=file.label_is_rating
@@ -199,6 +202,13 @@ def _beliefs(file: LabelledFile, classes: tuple[str, ...]) -> list[Belief | None
             raise InputError(f"{file.place(error.row)}: {error}") from error
         beliefs = [new if old is None else old for old, new in zip(beliefs, read, strict=True)]
     return beliefs
+
+
+def _answers(verdict: str | None, aspect: str | None, classes: tuple[str, ...]) -> bool:
+    """Whether a verdict is on this model's question. One file holds those of every model."""
+    if aspect or NOT_MENTIONED in classes:
+        return bool(aspect) and NOT_MENTIONED in classes
+    return verdict in classes or (classes != STARS and verdict not in STARS)
 
 
 def _aspect_name(name: str) -> str:

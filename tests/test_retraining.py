@@ -63,7 +63,8 @@ def test_verdicts_make_a_better_model_that_is_promoted(
 ):
     tuned = tmp_path / "tuned"
     said = siftwell("train", verdicts, "--from", first_model, "-o", tuned, "--learning-rate", 0.02)
-    assert "Calibrated on 475 ordinary reviews" in said.stderr
+    audits = [row["reason"] for row in csv.DictReader(verdicts.open())].count("audit")
+    assert audits and f"Calibrated on 475 ordinary reviews and {audits} audits" in said.stderr
     # Of the traffic, and not of the verdicts, most of which the first model flagged.
     assert read_bundle(tuned).manifest.baseline.rows == 475
 

@@ -55,8 +55,8 @@ def read_labelled(
     files = []
     for path in expand(paths, notify):
         if tables := list(read_columns([path], columns, options, notify)):
-            files.append(_labelled_file(path, tables, is_rating))
-            if not is_rating and are_one_and_two(files[-1].column("label")):
+            files.append(file := _labelled_file(path, tables, is_rating))
+            if not (is_rating or file.holds_verdicts) and are_one_and_two(file.column("label")):
                 notify(f"{path} has the labels 1 and 2. As sentiments, 1 is negative, 2 positive.")
     return files
 

@@ -5,7 +5,7 @@ from siftwell.cli.labelled_files import read_labelled
 from siftwell.errors import InputError
 from siftwell.files import ReadOptions
 from siftwell.models.examples import LabelledFile, find_task, read_examples
-from siftwell.models.labels import SENTIMENTS, STARS
+from siftwell.models.labels import POLARITIES, SENTIMENTS, STARS
 from siftwell.models.manifest import Task
 
 
@@ -67,6 +67,25 @@ def test_an_aspect_that_is_labelled_twice_or_in_conflict_is_not_guessed():
     )
     examples, _ = read_examples([file], find_task([file], "aspects", False))
     assert examples.targets[:, 0].tolist() == [[0, 0.5, 0.5], [0, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("task", "texts"),
+    [
+        (Task(classes=SENTIMENTS), ["t0"]),
+        (Task(classes=STARS), ["t1", "t2"]),
+        (Task(classes=POLARITIES, aspects=("fit", "food")), ["t3"]),
+    ],
+)
+def test_a_model_reads_only_the_verdicts_on_its_own_question(task, texts):
+    file = labelled(
+        label=["positive", "1", "2", "negative"],
+        aspect=[None, None, None, "fit"],
+        polarity=[None, None, None, "negative"],
+        judged_at=["2026-01-05"] * 4,
+    )
+    examples, left_out = read_examples([file], task)
+    assert (examples.texts.tolist(), left_out) == (texts, 4 - len(texts))
 
 
 def test_stars_stand_in_for_a_blank_label_and_rows_with_neither_are_counted():
