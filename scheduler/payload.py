@@ -21,9 +21,9 @@ from typing_extensions import TypedDict
 
 from siftwell.errors import InputError
 from siftwell.files import ReadOptions, kept_names
+from siftwell.files.columns.dates_and_stars import with_dates_and_stars
 from siftwell.files.json.scanner import JsonScanner, OversizedValueError
 from siftwell.files.limits import BLOCK_BYTES, MAX_ROW_BYTES, TABLE_ROWS
-from siftwell.files.own_columns import with_dates_and_stars
 from siftwell.files.reading import date_and_stars
 from siftwell.records import string_array
 from siftwell.scheduler.submit import JobRequest

@@ -66,6 +66,8 @@ def redis(own_home, monkeypatch):
 
 @pytest.fixture(scope="session")
 def s3_server():
+    if not os.environ.get("CI") and not S3Server.is_installed():
+        pytest.skip("SeaweedFS is missing. `make servers` fetches it with micromamba or conda.")
     # It is set up before any test's own variables are.
     with mock.patch.dict(os.environ, AWS_EC2_METADATA_DISABLED="true"), S3Server() as server:
         yield server

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from siftwell.errors import InputError
 from siftwell.files import ReadOptions, read_reviews, review_columns
 from siftwell.files.cells import cell_text
-from siftwell.files.column_choice import ColumnChoice
-from siftwell.files.own_columns import with_dates_and_stars
+from siftwell.files.columns.choice import ColumnChoice
+from siftwell.files.columns.dates_and_stars import with_dates_and_stars
 from siftwell.records import string_array
 from siftwell.settings import Settings
 from siftwell.store.sealing import unseal

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from siftwell.cli.terminal import notify
 from siftwell.files import Column, ReadOptions, read_columns, text_column
-from siftwell.files.column_choice import ROW_COLUMN
+from siftwell.files.columns.choice import ROW_COLUMN
 from siftwell.files.paths import expand
 from siftwell.models.evaluation.suite import Case, read_cases
 from siftwell.models.examples import LabelledFile

@@ -1,6 +1,6 @@
 """Review files in and result files out, as streams of Arrow tables."""
 
-from siftwell.files.columns import Column, id_column, text_column
+from siftwell.files.columns.names import Column, id_column, text_column
 from siftwell.files.options import ReadOptions
 from siftwell.files.reading import kept_names, place_of, read_columns, read_reviews, review_columns
 from siftwell.files.writing import (

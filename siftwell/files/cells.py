@@ -6,7 +6,7 @@ from datetime import date, time
 
 import pyarrow as pa
 
-from siftwell.files.column_choice import numbered
+from siftwell.files.columns.choice import numbered
 from siftwell.files.limits import BLOCK_BYTES, TABLE_ROWS
 from siftwell.records import string_array
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from python_calamine import CalamineError, PasswordError
 
 from siftwell.errors import InputError
-from siftwell.files.column_choice import ColumnChoice
+from siftwell.files.columns.choice import ColumnChoice
 from siftwell.files.delimited.dialect import excel_hint, find_layout
 from siftwell.files.delimited.parsing import read_delimited
 from siftwell.files.delimited.plain_text import is_prose, read_plain_text

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from siftwell.files.cells import NumberedRow, tables_of
-from siftwell.files.column_choice import ColumnChoice, numbered
+from siftwell.files.columns.choice import ColumnChoice, numbered
 
 _BLANK = "blank row(s)"
 _REPEAT = "repeat(s) of the header"

@@ -6,8 +6,8 @@ from itertools import islice
 from statistics import median_low
 
 from siftwell.errors import InputError
-from siftwell.files.column_choice import ColumnChoice
-from siftwell.files.columns import listing, spelling
+from siftwell.files.columns.choice import ColumnChoice
+from siftwell.files.columns.names import listing, spelling
 
 Rows = Sequence[Sequence[str]]
 

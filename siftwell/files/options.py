@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from siftwell.errors import InputError
-from siftwell.files.dates import DATE_ORDERS
+from siftwell.files.columns.dates import DATE_ORDERS
 
 INPUT_FORMATS = ("csv", "json", "lines")
 QUOTINGS = ("standard", "backslash", "none")

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from siftwell.errors import InputError
 from siftwell.files.cells import cell_text
-from siftwell.files.column_choice import ColumnChoice, numbered
+from siftwell.files.columns.choice import ColumnChoice, numbered
 from siftwell.files.limits import BLOCK_BYTES, MAX_ROW_BYTES, MB, TABLE_ROWS
 from siftwell.files.paths import check_unpacked
 from siftwell.records import string_array

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from siftwell.errors import InputError
-from siftwell.files.column_choice import ROW_COLUMN, ColumnChoice
-from siftwell.files.columns import Column, id_column, text_column
+from siftwell.files.columns.choice import ROW_COLUMN, ColumnChoice
+from siftwell.files.columns.dates_and_stars import with_dates_and_stars
+from siftwell.files.columns.names import Column, id_column, text_column
 from siftwell.files.formats import read_file
 from siftwell.files.limits import MB, TABLE_ROWS
 from siftwell.files.object_stores import is_address
 from siftwell.files.options import ReadOptions
-from siftwell.files.own_columns import with_dates_and_stars
 from siftwell.files.paths import STANDARD_STREAM, expand, is_file, partitions_of
 from siftwell.records import DATE_COLUMN, STARS_COLUMN, gathered, result_schema
 

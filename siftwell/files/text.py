@@ -11,7 +11,7 @@ import chardet
 import pyarrow as pa
 
 from siftwell.errors import InputError
-from siftwell.files.column_choice import ColumnChoice
+from siftwell.files.columns.choice import ColumnChoice
 from siftwell.files.limits import BLOCK_BYTES, MAX_ROW_BYTES, MB
 
 # Unicode, and the code pages in which Windows saves the languages that the default model reads.

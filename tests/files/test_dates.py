@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from siftwell.errors import InputError
 from siftwell.files import ReadOptions
-from siftwell.files.own_columns import with_dates_and_stars
+from siftwell.files.columns.dates_and_stars import with_dates_and_stars
 
 
 def read(column, *parts, **options):

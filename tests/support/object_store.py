@@ -17,6 +17,13 @@ class S3Server(Server):
 
     key = "made-up"
 
+    @staticmethod
+    def is_installed():
+        try:
+            return bool(find_program("weed"))
+        except RuntimeError:
+            return False
+
     @property
     def environment(self):
         return {

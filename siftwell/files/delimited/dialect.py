@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from siftwell.files.column_choice import ColumnChoice
+from siftwell.files.columns.choice import ColumnChoice
 from siftwell.files.header import Header, Rows, filled, find_header
 from siftwell.files.limits import HEAD_ROWS, MAX_ROW_BYTES
 from siftwell.files.text import lines_of

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from siftwell.errors import InputError
-from siftwell.files.column_choice import ColumnChoice
+from siftwell.files.columns.choice import ColumnChoice
 from siftwell.files.delimited.dialect import Dialect, Layout
 from siftwell.files.delimited.row_cutter import Piece, RowCutter
 from siftwell.files.grid import Grid

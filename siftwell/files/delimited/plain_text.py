@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 
 from siftwell.errors import InputError
-from siftwell.files.column_choice import ColumnChoice
+from siftwell.files.columns.choice import ColumnChoice
 from siftwell.files.delimited.dialect import Layout
 from siftwell.files.grid import Grid
 from siftwell.files.text import lines_of

@@ -9,8 +9,8 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 
 from siftwell.errors import InputError
 from siftwell.files.cells import cell_text
-from siftwell.files.column_choice import ColumnChoice
-from siftwell.files.columns import listing
+from siftwell.files.columns.choice import ColumnChoice
+from siftwell.files.columns.names import listing
 from siftwell.files.grid import Grid
 from siftwell.files.header import Rows, filled, find_header, missing_header, report_titles
 from siftwell.files.limits import HEAD_ROWS

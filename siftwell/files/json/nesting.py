@@ -7,8 +7,8 @@ from itertools import islice
 from typing import Any
 
 from siftwell.errors import InputError
-from siftwell.files.column_choice import ColumnChoice
-from siftwell.files.columns import Column, rank_of
+from siftwell.files.columns.choice import ColumnChoice
+from siftwell.files.columns.names import Column, rank_of
 from siftwell.files.json.scanner import TOO_DEEP
 from siftwell.files.limits import HEAD_ROWS, MAX_NESTING
 

@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from siftwell.errors import InputError
 from siftwell.files.cells import NumberedRow, cell_text, tables_of
-from siftwell.files.column_choice import ColumnChoice
-from siftwell.files.columns import check_width, find_column, matches, rank_of, spelling
+from siftwell.files.columns.choice import ColumnChoice
+from siftwell.files.columns.names import check_width, find_column, matches, rank_of, spelling
+from siftwell.files.columns.parts import may_be_part
 from siftwell.files.json.nesting import Record, flattened, guess_path, parse_path, values_at
 from siftwell.files.json.scanner import JsonScanner
 from siftwell.files.limits import BLOCK_BYTES, HEAD_ROWS, MAX_COLUMNS, MAX_JSON_VALUE_CHARACTERS
-from siftwell.files.parts import may_be_part
 
 _START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*(?:[{"]|\]\s*$))')
 _LOOSE_START = re.compile(rb'\s*(?:[{\[]|.{0,200}?\{\s*")', re.DOTALL)

@@ -9,7 +9,7 @@ from typing import Any
 
 from siftwell.errors import InputError
 from siftwell.files import Column, ReadOptions, read_columns
-from siftwell.files.column_choice import ROW_COLUMN
+from siftwell.files.columns.choice import ROW_COLUMN
 from siftwell.review.items import item_with_id, read_note, read_reviewer, unknown_item
 from siftwell.review.majority import person
 from siftwell.review.questions import spelling_of

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 from sqlalchemy import Connection
 
-from siftwell.files.columns import spelling
+from siftwell.files.columns.names import spelling
 from siftwell.models.manifest import NOT_MENTIONED
 from siftwell.review.items import Remark, item_id_of, remarks_on, subjects_to_judge
 from siftwell.review.questions import Question, read_questions

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from siftwell.errors import InputError
-from siftwell.files import dates
+from siftwell.files.columns import dates
 from siftwell.files.limits import MB
 from siftwell.files.options import ReadOptions
 from siftwell.records import DATE_COLUMN, STARS_COLUMN

@@ -6,7 +6,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from siftwell.files.columns import (
+from siftwell.files.columns.names import (
     Column,
     check_width,
     find_column,
@@ -15,9 +15,9 @@ from siftwell.files.columns import (
     rank_of,
     spelling,
 )
+from siftwell.files.columns.parts import Joiner, Role, find_parts, stands_in_for_text
 from siftwell.files.limits import MAX_COLUMNS
 from siftwell.files.options import ReadOptions
-from siftwell.files.parts import Joiner, Role, find_parts, stands_in_for_text
 from siftwell.records import keeps_type, without_nul
 
 ROW_COLUMN = "_row"

@@ -13,7 +13,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from siftwell.errors import InputError
-from siftwell.files.columns import Column, find_column, matches, rank_of, spelling, split_names
+from siftwell.files.columns.names import (
+    Column,
+    find_column,
+    matches,
+    rank_of,
+    spelling,
+    split_names,
+)
 
 
 class Role(StrEnum):

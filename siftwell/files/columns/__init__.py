@@ -1,0 +1,1 @@
+"""Which columns of a file are read, and what their cells mean."""
