@@ -100,7 +100,8 @@ def read_note(written: str | None) -> str | None:
 
 
 def read_reviewer(written: str | None) -> str | None:
-    return _remark("reviewer's name", written, MAX_REVIEWER_CHARACTERS)
+    """With plain single spaces, or one person could come to have two votes."""
+    return _remark("reviewer's name", " ".join((written or "").split()), MAX_REVIEWER_CHARACTERS)
 
 
 def _remark(what: str, written: str | None, limit: int) -> str | None:

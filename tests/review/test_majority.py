@@ -111,6 +111,11 @@ def test_a_fresh_file_of_verdicts_can_change_any_and_an_old_one_none(queue, sift
     assert queue.load(edited).superseded == 1
     assert queue.verdicts() == {"text": "negative"}
 
+    [row] = written("last.csv")
+    assert queue.load(queue.folder / "last.csv", reviewer="the lead").unchanged == 1
+    assert queue.load(queue.save([row | {"label": "mixed"}]), reviewer="the\xa0lead").recorded == 1
+    assert queue.rig.sql("SELECT verdict, reviewer FROM final_labels") == [("mixed", "the lead")]
+
 
 def test_a_share_goes_blind_to_a_second_reviewer_and_agreement_is_measured(
     each_database, make_queue, siftwell

@@ -1,7 +1,7 @@
 """Verdicts in, from a sheet, from Label Studio, or from the file of `review verdicts`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from hashlib import sha256
 from typing import Literal
@@ -125,6 +125,10 @@ def _understood(
     for answer in answers:
         history = past.get(answer.item, [])
         basis = next((each for each in history[::-1] if _was_at(each, answer.based_on)), None)
+        if file.reviewer and basis and answer.reviewer == basis.reviewer:
+            # The name and note came with the file, and a change is that of whoever brings it.
+            note = None if answer.note == basis.note else answer.note
+            answer = replace(answer, reviewer=None, note=note)
         others = shown[answer.item].aspects if answer.item in shown else {}
         reviewer = answer.reviewer or file.reviewer or file.importer
         try:
