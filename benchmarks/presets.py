@@ -89,22 +89,11 @@ def stars(data: Path, work: Path) -> None:
 def aspects(data: Path, work: Path) -> None:
     recipe = "--preset aspects --from default --learning-rate 6e-3 --dropout 0.3"
     semeval = train(work / "semeval", data / "semeval14_restaurants_train.parquet", *recipe.split())
-    # The shipped model knows CEBaB's "ambiance" by the spelling of MAMS.
-    cebab = pq.read_table(data / "cebab_aspects_test.parquet")
-    respelled = [name.replace("ambiance", "ambience") for name in cebab["aspect"].to_pylist()]
-    pq.write_table(
-        cebab.drop("aspect").append_column("aspect", [respelled]), work / "cebab.parquet"
+    found = evaluate(semeval, data / "semeval14_restaurants_test.parquet")["aspects"]["overall"]
+    click.echo(
+        f"SemEval: polarity accuracy {found['polarity_accuracy']:.2%}, "
+        f"detection F1 {found['detection_f1']:.2%}"
     )
-    for model, test in (
-        (semeval, data / "semeval14_restaurants_test.parquet"),
-        ("aspects", data / "mams_acsa_test.parquet"),
-        ("aspects", work / "cebab.parquet"),
-    ):
-        found = evaluate(model, test)["aspects"]["overall"]
-        click.echo(
-            f"{test.stem}: polarity accuracy {found['polarity_accuracy']:.2%}, "
-            f"detection F1 {found['detection_f1']:.2%}"
-        )
 
 
 RUNS = {preset: on_imdb(preset) for preset in ("bilstm", "lstm", "rnn")} | {
