@@ -124,7 +124,7 @@ class _HeldRun:
             with closing(read_input(plan, self._service.settings, _log.info)) as tables:
                 return submit_job(self._service, self._while_held(tables), request)
         files = FileInput(self._service, self._run.schedule, plan, request)
-        with closing(files.columns.parts(_log.info)) as parts:
+        with closing(files.parts(_log.info)) as parts:
             job = submit_job(self._service, self._while_held(parts), request)
         files.remember(job)
         return job

@@ -16,6 +16,7 @@ from siftwell.files.object_stores import is_address, objects_below
 from siftwell.records import RowError
 from siftwell.retention.naming import ErasureRequest
 from siftwell.review.items import item_id_of
+from siftwell.review.sheets.layout import TASK_ID_COLUMN
 from siftwell.scheduler.schedules.exports import parse_export_name, write_table
 from siftwell.scheduler.schedules.plans import Plan
 from siftwell.service import Service
@@ -25,6 +26,10 @@ from siftwell.store.jobs.jobs import find_job
 from siftwell.store.review.tables import item_key
 from siftwell.store.schedule_files import all_export_folders, all_questions
 from siftwell.store.schedules import all_schedules
+
+_ID = Column("id", ("id",), required=False, preferred=(TASK_ID_COLUMN,))
+_ITEM_ID = Column("item_id", (), given="item_id")
+_ERROR = Column("error", ("error",), required=False)
 
 
 @dataclass
@@ -62,8 +67,8 @@ def exports_holding(database: Database, request: ErasureRequest, copies: pa.Tabl
             known = set(copies["given_id"].to_pylist())
             is_explicit = request.source or request.all_sources
             ids |= {name for name in request.names if is_explicit or name not in known}
-        where = request.where if is_asked else None
-        if not (len(own) or ids or where):
+        kept = _kept_value(*request.where) if is_asked and request.where else {}
+        if not (len(own) or ids or kept):
             continue
         try:
             paths = _files_in(folder)
@@ -75,9 +80,9 @@ def exports_holding(database: Database, request: ErasureRequest, copies: pa.Tabl
                 continue
             job_id, is_sheet = named
             places = set() if is_sheet else database.fetch(_positions, job_id, own)
-            wanted = {"item_id": items} if is_sheet else {"id": ids | (places or set())}
+            sought = {_ID: ids | (places or set())} | ({_ITEM_ID: items} if is_sheet else {})
             try:
-                if _holds(path, wanted, where):
+                if _holds(path, sought | kept):
                     found.holding.append(path)
                 elif places is None:
                     found.unchecked.append(f"{path}: has no ids, and its job was pruned")
@@ -113,20 +118,17 @@ def _positions(connection: Connection, job_id: str, copies: pa.Table) -> set[str
     return set(map(str, positions.tolist()))
 
 
-def _holds(path: str, wanted: Mapping[str, set[str]], where: tuple[str, str] | None) -> bool:
-    [(key, values)] = wanted.items()
-    columns = [Column(key, (), given=key), Column("error", ("error",), required=False)]
-    sought = {key: values}
-    if where:
-        name, value = where
-        columns.append(Column("kept", (name,), required=False, preferred=(f"input_{name}",)))
-        sought["kept"] = {value}
+def _kept_value(name: str, value: str) -> dict[Column, set[str]]:
+    return {Column("kept", (name,), required=False, preferred=(f"input_{name}",)): {value}}
+
+
+def _holds(path: str, sought: Mapping[Column, set[str]]) -> bool:
     # In a CSV file, a cell that a spreadsheet would run has an apostrophe in front.
     sets = {
-        name: pa.array([*cells, *(f"'{cell}" for cell in cells)], pa.string())
-        for name, cells in sought.items()
+        column.name: pa.array([*cells, *(f"'{cell}" for cell in cells)], pa.string())
+        for column, cells in sought.items()
     }
-    for table in read_columns([path], columns, ReadOptions(), lambda _: None):
+    for table in read_columns([path], [*sought, _ERROR], ReadOptions(), lambda _: None):
         table = table.filter(pc.not_equal(table["error"].fill_null(""), RowError.ERASED.value))
         if any(pc.any(pc.is_in(table[name], cells)).as_py() for name, cells in sets.items()):
             return True

@@ -111,8 +111,7 @@ def test_an_erasure_lists_the_exports_that_hold_the_review(make_shop, write_csv,
     assert shop.still_exported("--where", "customer=8") == second
     assert not set(night(other)) & set(shop.still_exported("b"))
 
-    # Only the old results still know of this review.
+    # Only the old exports still know of this review.
     shop.siftwell("prune", "--older-than", "0")
     shop.siftwell("schedule", "remove", "shop")
-    [old_results] = [path for path in first if ".review." not in path]
-    assert shop.still_exported("=1", "--source", "shop", status=1) == [old_results]
+    assert shop.still_exported("=1", "--source", "shop", status=1) == first

@@ -47,6 +47,7 @@ class ColumnChoice:
         notes = []
         for column in self.columns:
             shown = partial(_shown, column, names)
+            name = column.name if column.is_kept else column.name.lstrip("_")
             if column.holds_words:
                 parts = find_parts(column, names)
                 joiner = self._joiners[column.name] = Joiner(column, parts, shown, self.notify)
@@ -55,7 +56,7 @@ class ColumnChoice:
                 places = bodies or [part.at for part in parts if part.role != Role.TITLE]
             elif partition := self._partition(column, names):
                 self._constants[column.name] = self.partitions[partition]
-                notes.append(f"{column.name} from the folder {partition}=")
+                notes.append(f"{name} from the folder {partition}=")
                 continue
             elif (at := self._position(column, names)) is not None:
                 chosen[column.name], places = at, [at]
@@ -64,7 +65,6 @@ class ColumnChoice:
                 continue
             others = [n for at, n in enumerate(names) if at not in places and rank_of(column, n)]
             passed_over = f" (not {listing(others)})" if others and not column.given else ""
-            name = column.name if column.is_kept else column.name.lstrip("_")
             notes.append(f"{name} from {' + '.join(map(shown, places))}{passed_over}")
         self.notify(", ".join(notes))
         return chosen
