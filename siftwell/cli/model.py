@@ -180,6 +180,8 @@ def _comparer(
 
         scorers = Scorer(current, device), Scorer(candidate, device)
         checks = comparison.compare(*scorers, labelled, extra_cases, tolerance)
+        if checks and current.manifest.task != candidate.manifest.task:
+            notify("Their labels differ, so they are compared on what both can answer.")
         if checks and not files:
             notify("Give labelled files to compare accuracy on your own reviews.")
         return checks
