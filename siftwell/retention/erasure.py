@@ -24,7 +24,8 @@ from siftwell.store.sources.marks import EVERYWHERE, NO_SOURCE, Kind, Mark, scop
 _IDS_SHOWN = 5
 _NO_TEXT = hash_texts(pa.array([""]))[0].as_py()
 # "Good" or "Very good!": one or two plain words, which say nothing of who wrote them.
-_STOCK_PHRASE = re.compile(r"(?=.{0,20}$)\s*[^\s\d@]*(?:\s+[^\s\d@]+)?\s*")
+_STOCK_PHRASE = re.compile(r"\s*[^\s\d@]*(?:\s+[^\s\d@]+)?\s*")
+_STOCK_PHRASE_BYTES = 24
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,9 @@ class _Plan:
 def erase_reviews(service: Service, request: ErasureRequest, *, dry_run: bool = False) -> Erasure:
     """Erase them from the tables, and then clean the database's files. Safe to repeat."""
     database = service.database
-    plan = database.fetch(_make_plan, request)
+    # Alone, since a job that is being created has its number before anyone can see it.
+    next_job = database.commit_alone(erasure.first_unfinished_load)
+    plan = database.fetch(_make_plan, request, next_job)
     if dry_run:
         return _outcome(plan, *_split(plan, plan.alike))
     outcome, interrupted = database.commit_alone(_carry_out, plan)
@@ -84,8 +87,7 @@ def wipe_free_space(service: Service) -> None:
             )
 
 
-def _make_plan(connection: Connection, request: ErasureRequest) -> _Plan:
-    next_job = erasure.first_unfinished_load(connection)
+def _make_plan(connection: Connection, request: ErasureRequest, next_job: int) -> _Plan:
     named = find_named(connection, request)
     copies = named.copies
     ids = set(copies["given_id"].drop_null().to_pylist())
@@ -149,8 +151,11 @@ def _marks_for(
         if request.same_text and copy["text_hash"] != _NO_TEXT:
             wanted.append((EVERYWHERE, Kind.TEXT))
         if copy["given_id"] is None:
-            kinds = shared if is_telling else [Kind.TEXT_AND_KEPT_WITH_NO_ID]
-            wanted += [(own_scope, kind) for kind in kinds if values[kind][at] not in shared[kind]]
+            by_text, by_both = (values[kind][at] not in shared[kind] for kind in shared)
+            if is_telling and by_text:
+                wanted.append((own_scope, Kind.TEXT_WITH_NO_ID))
+            if is_telling or by_both:
+                wanted.append((own_scope, Kind.TEXT_AND_KEPT_WITH_NO_ID))
         elif copy["source"] is None:
             wanted.append((own_scope, Kind.ID_AND_TEXT))
         else:
@@ -168,7 +173,9 @@ def _is_telling(copy: dict[str, Any]) -> bool:
     """Whether the same text elsewhere is likely to be the same person's."""
     if copy["is_erased"] or copy["text_hash"] == _NO_TEXT:
         return False
-    return copy["opening"] is None or not _STOCK_PHRASE.fullmatch(copy["opening"])
+    if (opening := copy["opening"]) is None:  # It was pruned.
+        return True
+    return len(opening.encode()) > _STOCK_PHRASE_BYTES or not _STOCK_PHRASE.fullmatch(opening)
 
 
 def _twins(

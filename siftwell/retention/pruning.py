@@ -1,6 +1,6 @@
 """Pruning, a slice at a time, so that workers are never kept out of the database for long."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -12,6 +12,8 @@ from siftwell.store.database import Database
 from siftwell.store.jobs import pruning
 from siftwell.store.jobs.input_rows import Keys
 from siftwell.store.schedules import forget_runs
+
+_JOBS_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,8 @@ def prune_text(service: Service, age: timedelta, *, dry_run: bool = False) -> in
     """Remove the text of older reviews, and say from how many stored rows. Their scores stay."""
     database, count = service.database, 0
     before = database.fetch(database_time) - age
-    for number, submitted in database.fetch(pruning.ended_jobs):
-        for rows in _slices(database, number, pruning.has_old_text(submitted, before)):
+    for numbers, is_old in database.fetch(pruning.jobs_with_old_text, before):
+        for rows in _slices(database, numbers, is_old):
             count += len(rows)
             if not dry_run:
                 database.commit_alone(pruning.remove_text, rows)
@@ -52,15 +54,19 @@ def _sweep(database: Database) -> None:
     """Also looks at the jobs of earlier prunes, whose rows were still needed then."""
     for source, numbers in database.fetch(pruning.pruned_by_source).items():
         held = pruning.HeldRows(source)
-        for number in numbers:
-            for rows in _slices(database, number):
-                if len(unheld := database.fetch(held.unheld, rows)):
-                    database.commit_alone(pruning.sweep_rows, held, unheld)
+        for rows in _slices(database, numbers):
+            if len(unheld := database.fetch(held.unheld, rows)):
+                database.commit_alone(pruning.sweep_rows, held, unheld)
     database.commit(pruning.forget_swept_jobs)
 
 
-def _slices(database: Database, number: int, *only: ColumnElement[bool]) -> Iterator[Keys]:
-    after = 0
-    while len(rows := database.fetch(pruning.next_rows, number, after, *only)):
-        yield rows
-        after = int(rows[-1])
+def _slices(
+    database: Database, numbers: Sequence[int], *only: ColumnElement[bool]
+) -> Iterator[Keys]:
+    """The rows that these jobs stored. Many small jobs share a slice."""
+    numbers = sorted(numbers)
+    for start in range(0, len(numbers), _JOBS_AT_ONCE):
+        some, after = numbers[start : start + _JOBS_AT_ONCE], 0
+        while len(rows := database.fetch(pruning.next_rows, some, after, *only)):
+            yield rows
+            after = int(rows[-1])

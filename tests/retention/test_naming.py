@@ -112,3 +112,11 @@ def test_a_number_that_is_both_an_id_and_a_row_is_refused(make_rig, siftwell):
     job = scored(rig := make_rig(), ["no id", "named"], [None, "1"])
     assert "row number of another" in siftwell("erase", 1, "--job", job.id, status=1).stderr
     assert texts_of(rig, job) == ["no id", "named"]
+
+
+def test_a_review_that_was_sent_twice_with_no_id_is_one_review(make_rig, siftwell):
+    texts = [SECRET, SECRET, SECRET, "这家店的张经理态度很差"]
+    job = scored(rig := make_rig(), texts, customer=["7", "7", "8", None])
+    siftwell("erase", 1, 4, "--job", job.id)
+    assert texts_of(rig, job) == [None, None, SECRET, None]
+    assert texts_of(rig, scored(rig, texts[3:])) == [None]

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from datetime import datetime
 
 import numpy as np
-from numpy.typing import NDArray
 from sqlalchemy import (
     BigInteger,
     ColumnElement,
@@ -22,7 +21,6 @@ from siftwell.store.jobs.input_rows import (
     POSITIONS,
     Keys,
     among_rows,
-    in_range,
     references,
     row_key,
 )
@@ -44,6 +42,7 @@ from siftwell.store.sources.erasure import blank_rows
 from siftwell.store.transfer import select_table
 
 _SLICE_ROWS = 20_000
+_MERGED_KEYS = 500_000
 
 
 def prunable_jobs(connection: Connection, before: datetime) -> dict[int, int]:
@@ -94,10 +93,9 @@ class HeldRows:
         self._read: set[tuple[int, int]] = set()
 
     def unheld(self, connection: Connection, rows: Keys) -> Keys:
-        """Of ascending rows of one job, those that are not current, referred to or queued."""
+        """Of ascending rows, those that are not current, referred to or queued."""
         low, high = int(rows[0]), int(rows[-1])
-        number, first = divmod(low, POSITIONS)
-        held = [queued_rows(connection, in_range(review_entries, number, first, high % POSITIONS))]
+        held = [queued_rows(connection, among_rows(connection, review_entries, rows.tolist()))]
         if self._source is not None:
             self._read_new_references(connection)
             near = slice(*self._referred.searchsorted([low, high + 1]))
@@ -109,23 +107,34 @@ class HeldRows:
         of_source = select(jobs.c.number).where(jobs.c.source == self._source)
         listing = select(*place).where(job_references.c.job_number.in_(of_source))
         new = {tuple(row) for row in connection.execute(listing)} - self._read
-        found, count = [self._referred], 0
-        for each in new:
+        fresh, count = [], 0
+        for done, each in enumerate(new, 1):
             for _, keys in references(connection, tuple_(*place) == each):
-                found.append(keys[~_is_in_sorted(keys, found[0])])
-            if (count := count + len(found[-1])) > 1_000_000:
-                found, count = [np.unique(np.concatenate(found))], 0
-        if len(found) > 1 or found[0] is not self._referred:
-            self._referred = np.unique(np.concatenate(found))
+                # Each night repeats nearly all of the one before.
+                is_new = self._referred.searchsorted(keys) == self._referred.searchsorted(
+                    keys, "right"
+                )
+                fresh.append(keys[is_new])
+                count += len(fresh[-1])
+            if count > _MERGED_KEYS or (count and done == len(new)):
+                self._referred = np.unique(np.concatenate([self._referred, *fresh]))
+                fresh, count = [], 0
         self._read |= new
 
 
-def next_rows(connection: Connection, number: int, after: int, *only: ColumnElement[bool]) -> Keys:
-    """A slice of the rows that a job stored, from the one after a key."""
-    query = select(cast(row_key(reviews), BigInteger).label("row")).where(
-        reviews.c.job_number == number, reviews.c.position > after % POSITIONS, *only
-    )
-    found = select_table(connection, query.order_by(reviews.c.position).limit(_SLICE_ROWS))
+def next_rows(
+    connection: Connection, numbers: Sequence[int], after: int, *only: ColumnElement[bool]
+) -> Keys:
+    """A slice of the rows that some jobs stored, from the one after a key."""
+    number, position = divmod(after, POSITIONS)
+    place = reviews.c["job_number", "position"]
+    query = select(cast(row_key(reviews), BigInteger).label("row")).where(*only).order_by(*place)
+    for which in (
+        (reviews.c.job_number == number) & (reviews.c.position > position),
+        reviews.c.job_number.in_([each for each in numbers if each > number]),
+    ):
+        if len(found := select_table(connection, query.where(which).limit(_SLICE_ROWS))):
+            break
     return np.asarray(found["row"])
 
 
@@ -141,24 +150,26 @@ def forget_swept_jobs(connection: Connection) -> None:
     connection.execute(delete(pruned_jobs).where(has_rows.scalar_subquery().is_(None)))
 
 
-def ended_jobs(connection: Connection) -> Sequence[tuple[int, datetime]]:
-    """The number and time of submission of each, pruned or not."""
+def jobs_with_old_text(
+    connection: Connection, before: datetime
+) -> list[tuple[Sequence[int], ColumnElement[bool]]]:
+    """Ended jobs, pruned or not, with the condition that finds their old text.
+
+    A text is as old as its review's date, and no younger than the job that stored it.
+    """
     unfinished = select(jobs.c.number).where(jobs.c.ended_at.is_(None))
-    query = select(*origins.c["number", "created_at"]).where(origins.c.number.not_in(unfinished))
-    return [(number, moment) for number, moment in connection.execute(query)]
-
-
-def has_old_text(submitted: datetime, before: datetime) -> ColumnElement[bool]:
-    """A text is as old as its review's date, and no younger than the job that stored it."""
-    has_text = reviews.c.text.is_not(None)
-    return has_text if submitted < before else has_text & (reviews.c.date < before.date())
+    ended = select(origins.c.number).where(origins.c.number.not_in(unfinished))
+    is_old, has_text = origins.c.created_at < before, reviews.c.text.is_not(None)
+    return [
+        (connection.scalars(ended.where(is_old)).all(), has_text),
+        (
+            connection.scalars(ended.where(~is_old)).all(),
+            has_text & (reviews.c.date < before.date()),
+        ),
+    ]
 
 
 def remove_text(connection: Connection, rows: Keys) -> None:
     """Call it alone."""
     blank_rows(connection, rows, {"text": None})
     drop_waiting(connection, rows)
-
-
-def _is_in_sorted(keys: Keys, ranked: Keys) -> NDArray[np.bool_]:
-    return np.asarray(ranked.searchsorted(keys) != ranked.searchsorted(keys, "right"))

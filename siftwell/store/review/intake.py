@@ -3,6 +3,7 @@
 Rows are matched by scalar look-ups on whole keys, not by joins, for the reason given in `in_range`.
 """
 
+from collections.abc import Callable
 from hashlib import sha256
 from typing import Any
 
@@ -29,7 +30,7 @@ from sqlalchemy import (
 
 from siftwell.store.access.reach import Reach
 from siftwell.store.clock import now
-from siftwell.store.dialects import built_once, hold_lock, upsert
+from siftwell.store.dialects import built_once, hold_lock, is_among, upsert
 from siftwell.store.jobs.input_rows import in_range, is_row
 from siftwell.store.jobs.tables import jobs, reviews, scores
 from siftwell.store.review.models import add_model, kind_of, side_of, side_of_stars
@@ -70,21 +71,31 @@ _ASKER = (
 )
 
 
-def queue_reviews(
-    connection: Connection,
-    job_number: int,
-    first: int,
-    last: int,
-    audit_share: float,
-    asker: int | None = None,
-) -> None:
-    """Queue a range's flagged rows, those against their own stars, and a share of the rest.
+_Choice = Callable[[Table], ColumnElement[bool]]
 
-    `asker` is a later job that refers to those rows, whose own job may have been pruned.
-    """
-    values: dict[str, Any] = {_JOB.key: job_number, _FIRST.key: first, _LAST.key: last}
-    job = read_asker(connection, asker or job_number)
-    values |= {
+
+def queue_reviews(
+    connection: Connection, job_number: int, first: int, last: int, audit_share: float
+) -> None:
+    """Queue a range's flagged rows, those against their own stars, and a share of the rest."""
+    values = _values(connection, job_number, audit_share) | {_FIRST.key: first, _LAST.key: last}
+    _queue(connection, _for_a_range(connection), values)
+
+
+def queue_again(connection: Connection, asker: int, job_number: int, positions: list[int]) -> None:
+    """Queue the rows of an earlier job, perhaps pruned, that the job `asker` has made current."""
+
+    def chosen(table: Table) -> ColumnElement[bool]:
+        return (table.c.job_number == _JOB) & is_among(connection, table.c.position, positions)
+
+    statements = _adding_entries(connection, chosen), _adding_items(connection, chosen)
+    _queue(connection, statements, _values(connection, asker, 0) | {_JOB.key: job_number})
+
+
+def _values(connection: Connection, job_number: int, audit_share: float) -> dict[str, Any]:
+    job = read_asker(connection, job_number)
+    return {
+        _JOB.key: job_number,
         _SOURCE.key: job.source,
         _MODEL.key: job.model,
         _QUESTION.key: job.question,
@@ -93,10 +104,15 @@ def queue_reviews(
         _AUDIT_LOTS.key: round(audit_share * _LOTS),
         _HAS_SIDES.key: kind_of(job.labels) != "label",
     }
-    counting = {"preserve_rowcount": True}
-    if connection.execute(_adding_entries(connection), values, execution_options=counting).rowcount:
+
+
+def _queue(
+    connection: Connection, statements: tuple[Insert, Insert], values: dict[str, Any]
+) -> None:
+    entries, items = statements
+    if connection.execute(entries, values, execution_options={"preserve_rowcount": True}).rowcount:
         hold_lock(connection, ITEMS_LOCK, shared=True)
-        connection.execute(_adding_items(connection), values)
+        connection.execute(items, values)
 
 
 def read_asker(connection: Connection, job_number: int) -> Row[*tuple[Any, ...]]:
@@ -136,7 +152,11 @@ def queue_correction(
 
 
 @built_once
-def _adding_entries(connection: Connection) -> Insert:
+def _for_a_range(connection: Connection) -> tuple[Insert, Insert]:
+    return _adding_entries(connection, _in_batch), _adding_items(connection, _in_batch)
+
+
+def _adding_entries(connection: Connection, chosen: _Choice) -> Insert:
     lot = (reviews.c.text_hash.bitwise_and(_LOTS - 1) + _TURN) % _LOTS
     is_picked = lot < _AUDIT_LOTS
     item = item_key(reviews.c.text_hash, _QUESTION)
@@ -163,7 +183,7 @@ def _adding_entries(connection: Connection) -> Insert:
     # A CASE, so that only the rows that may be asked about are looked up.
     has_text = reviews.c.text.is_not(None)
     candidates = select(reviews.c.position).where(
-        _in_batch(reviews), is_picked | reviews.c.stars.is_not(None)
+        chosen(reviews), is_picked | reviews.c.stars.is_not(None)
     )
     is_wanted = has_text & (is_picked | (_HAS_SIDES & _is_against(scores.c.label)))
     is_asked = case(
@@ -174,15 +194,14 @@ def _adding_entries(connection: Connection) -> Insert:
         ),
         else_=false(),
     )
-    rows = select(*columns.values()).where(_in_batch(scores), is_asked)
+    rows = select(*columns.values()).where(chosen(scores), is_asked)
     adding = upsert(connection, review_entries).from_select(list(columns), rows)
     return adding.on_conflict_do_nothing()
 
 
-@built_once
-def _adding_items(connection: Connection) -> Insert:
+def _adding_items(connection: Connection, chosen: _Choice) -> Insert:
     """Adds the items that are new. Those with no verdict get this model's view, and its place."""
-    items, wanted = review_items.c, _wanted_entries().c
+    items, wanted = review_items.c, _wanted_entries(chosen).c
     is_audit = wanted.reason == AUDIT
     columns: dict[str, Any] = {
         **{name: wanted[name] for name in ("item", "reason", "model", "chance", "copies")},
@@ -212,7 +231,7 @@ def _adding_items(connection: Connection) -> Insert:
     )
 
 
-def _wanted_entries() -> FromClause:
+def _wanted_entries(chosen: _Choice) -> FromClause:
     """The batch's entries, but for those of judged items, which are neither locked nor written."""
     items, entries = review_items.c, review_entries.c
     is_unjudged = select(items.verdict_id.is_(None)).where(items.item == entries.item)
@@ -226,7 +245,7 @@ def _wanted_entries() -> FromClause:
             .over(partition_by=entries.item, order_by=entries.position)
             .label("copy"),
         )
-        .where(_in_batch(review_entries), IS_ASKING)
+        .where(chosen(review_entries), IS_ASKING)
         .where(func.coalesce(is_unjudged.correlate(review_entries).scalar_subquery(), true()))
         .subquery()
     )

@@ -45,7 +45,7 @@ from siftwell.store.jobs.input_rows import (
 from siftwell.store.jobs.scores import IS_FINAL, PLAIN_COLUMNS
 from siftwell.store.jobs.tables import JobState, job_references, jobs, origins, reviews, scores
 from siftwell.store.registry import read_outputs
-from siftwell.store.review.intake import queue_reviews, read_asker
+from siftwell.store.review.intake import queue_again, read_asker
 from siftwell.store.review.removal import drop_outdated
 from siftwell.store.review.tables import item_key, review_models
 from siftwell.store.sources.tables import source_reviews, sources
@@ -80,20 +80,19 @@ def update_source(connection: Connection, job: _JobRow) -> None:
     returned = winners[~same_text[wins] & (winners // POSITIONS != job.number)]
     # Last, since every worker with a flag to queue waits from here to the commit.
     drop_outdated(connection, np.unique(np.concatenate(changed)), job.number, len(returned) > 0)
-    for job_number, first, last in _runs(returned):
-        queue_reviews(connection, job_number, first, last, audit_share=0, asker=job.number)
+    for job_number, part in _by_job(returned):
+        queue_again(connection, job.number, job_number, [row % POSITIONS for row in part])
 
 
 def make_current(connection: Connection, rows: Keys) -> None:
     """Make stored rows, each of another review, the current ones."""
-    for job_number in np.unique(rows // POSITIONS).tolist():
+    for job_number, keys in _by_job(rows):
         origin = connection.execute(
             select(*origins.c["source", "model", "created_at"], review_models.c.question)
             .outerjoin(review_models, review_models.c.model == origins.c.model)
             .where(origins.c.number == job_number)
         ).one()
-        for keys in slices(np.sort(rows[rows // POSITIONS == job_number])):
-            _upsert(connection, origin, keys)
+        _upsert(connection, origin, keys)
 
 
 def forget_current(connection: Connection, source: str, rows: Keys) -> None:
@@ -164,12 +163,10 @@ def _is_last_of_its_review(offered: pa.Table, standing: pa.Table, rows: Keys) ->
     _, from_the_end = np.unique(np.asarray(offered["review_key"])[::-1], return_index=True)
     is_last[len(offered) - 1 - from_the_end] = True
     # The row that is current already was not offered, but has its place in the job too.
-    held = np.asarray(standing["stored_row"].fill_null(0))
-    places = np.flatnonzero(np.isin(rows, held))
-    last_place = dict(zip(rows[places].tolist(), places.tolist(), strict=True))
-    for at in np.flatnonzero(np.isin(held, rows[places])):
-        is_last[at] &= last_place[held[at]] <= offered["place"][at].as_py()
-    return is_last
+    held = standing["stored_row"]
+    places = np.flatnonzero(np.isin(rows, held.drop_null()))[::-1]
+    held_place = pa.array(places).take(pc.index_in(held, pa.array(rows[places]))).fill_null(-1)
+    return is_last & (np.asarray(held_place) <= np.asarray(offered["place"]))
 
 
 def _is_from_later_job(connection: Connection, job: _JobRow, rows: Keys) -> NDArray[np.bool_]:
@@ -240,9 +237,8 @@ def _are_rows(connection: Connection, source: str, keys: list[int]) -> ColumnEle
     return (_current.source == source) & is_among(connection, _current.stored_row, keys)
 
 
-def _runs(rows: Keys) -> Iterator[tuple[int, int, int]]:
-    """Stored rows as ranges: a job's number, and a first and last position."""
+def _by_job(rows: Keys) -> Iterator[tuple[int, list[int]]]:
+    """Stored rows in slices, each with the number of the one job that stored them."""
     ranked = np.sort(rows)
-    for run in np.split(ranked, np.flatnonzero(np.diff(ranked) != 1) + 1) if len(rows) else ():
-        job_number, first = divmod(int(run[0]), POSITIONS)
-        yield job_number, first, first + len(run) - 1
+    for part in np.split(ranked, np.flatnonzero(np.diff(ranked // POSITIONS)) + 1):
+        yield from ((keys[0] // POSITIONS, keys) for keys in slices(part))

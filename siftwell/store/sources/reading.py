@@ -60,7 +60,8 @@ def read_layout(connection: Connection, source: str) -> Layout:
     found = connection.execute(query.order_by(origins.c.number.desc())).all()
     models = list(dict.fromkeys(job.model for job in found))
     outputs = {field.name: field for model in models for field in read_outputs(connection, model)}
-    kept = merge_kept(kept_schema(job.kept_columns, job.kept_types) for job in found)
+    kinds = dict.fromkeys((tuple(job.kept_columns), job.kept_types) for job in found)
+    kept = merge_kept(kept_schema(*each) for each in kinds)
     return Layout(models, list(outputs.values()), kept)
 
 
