@@ -29,7 +29,7 @@ MAX_CLASSES = 500
 class LabelledFile:
     name: str
     # Strings: `text`, and any of `label`, `stars`, `aspect`, `polarity` and `group`; of verdicts,
-    # also `judged_at`, `reason` and `source`.
+    # also `judged_at`, `asks_for`, `reason` and `source`.
     rows: pa.Table
     label_is_rating: bool = False  # whether `label` came from a column named like a rating
     row_numbers: Sequence[int] | None = None  # as a spreadsheet shows them
@@ -144,6 +144,8 @@ def read_examples(files: Sequence[LabelledFile], task: Task) -> tuple[Examples, 
         sources += [index] * len(found)
         groups += [group[row] and f"{file.name}\0{group[row]}" for row in found]
     if not texts:
+        if any(file.holds_verdicts for file in files):
+            raise InputError("No verdict answers this model's question. Check --from or --model.")
         raise InputError("No row has both a text and a label. Name them with --label-column.")
     shaped = np.array(targets, np.float32).reshape(len(texts), task.questions, -1)
     examples = Examples(
@@ -189,11 +191,8 @@ def _beliefs(file: LabelledFile, classes: tuple[str, ...]) -> list[Belief | None
         names = ["label", "stars"] if set(SENTIMENTS) <= set(classes) else ["label"]
     beliefs: list[Belief | None] = [None] * len(file.rows)
     for name in names:
-        wanted = zip(file.column(name), beliefs, strict=True)
-        cells = [cell if belief is None else None for cell, belief in wanted]
-        if file.holds_verdicts:
-            rows = zip(cells, file.column("aspect"), strict=True)
-            cells = [cell if _answers(cell, aspect, classes) else None for cell, aspect in rows]
+        rows = zip(file.column(name), beliefs, _on_question(file, classes), strict=True)
+        cells = [cell if belief is None and is_asked else None for cell, belief, is_asked in rows]
         try:
             read = read_labels(
                 cells, classes, are_stars=name == "stars", may_be_stars=file.label_is_rating
@@ -204,11 +203,15 @@ def _beliefs(file: LabelledFile, classes: tuple[str, ...]) -> list[Belief | None
     return beliefs
 
 
-def _answers(verdict: str | None, aspect: str | None, classes: tuple[str, ...]) -> bool:
-    """Whether a verdict is on this model's question. One file holds those of every model."""
-    if aspect or NOT_MENTIONED in classes:
-        return bool(aspect) and NOT_MENTIONED in classes
-    return verdict in classes or (classes != STARS and verdict not in STARS)
+def _on_question(file: LabelledFile, classes: tuple[str, ...]) -> list[bool]:
+    """Which rows answer this model's question. A file of verdicts holds those of every model."""
+    if NOT_MENTIONED in classes:
+        own = "aspects"
+    elif classes == STARS:
+        own = "stars"
+    else:
+        own = "sentiment" if set(SENTIMENTS) <= set(classes) else "label"
+    return [asked in (own, None) for asked in file.column("asks_for")]
 
 
 def _aspect_name(name: str) -> str:

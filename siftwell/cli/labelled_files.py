@@ -20,7 +20,7 @@ label_option = click.option(
 
 _LABELS = ("label", "labels", "sentiment", "class", "target", "polarity")
 _STARS = ("stars", "star rating", "rating", "review rating", "overall", "score")
-_BY_OWN_NAME = ("group", "judged_at", "reason", "source")
+_BY_OWN_NAME = ("group", "judged_at", "asks_for", "reason", "source")
 _RATING_NAME = re.compile("star|rating|overall|score", re.IGNORECASE)
 
 

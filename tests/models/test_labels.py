@@ -7,6 +7,7 @@ from siftwell.files import ReadOptions
 from siftwell.models.examples import LabelledFile, find_task, read_examples
 from siftwell.models.labels import POLARITIES, SENTIMENTS, STARS
 from siftwell.models.manifest import Task
+from siftwell.store.review.models import kind_of
 
 
 def labelled(**columns):
@@ -82,7 +83,7 @@ def test_a_model_reads_only_the_verdicts_on_its_own_question(task, texts):
         label=["positive", "1", "2", "negative"],
         aspect=[None, None, None, "fit"],
         polarity=[None, None, None, "negative"],
-        judged_at=["2026-01-05"] * 4,
+        asks_for=[kind_of(SENTIMENTS), kind_of(STARS), kind_of(STARS), "aspects"],
     )
     examples, left_out = read_examples([file], task)
     assert (examples.texts.tolist(), left_out) == (texts, 4 - len(texts))
