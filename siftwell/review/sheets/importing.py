@@ -124,7 +124,7 @@ def _understood(
     shown = subjects_to_judge(connection, with_aspects, Selection(reach=file.reach))
     for answer in answers:
         history = past.get(answer.item, [])
-        basis = next((each for each in history[::-1] if _was_at(each, answer.based_on)), None)
+        basis = _basis_of(answer, history)
         if file.reviewer and basis and answer.reviewer == basis.reviewer:
             # The name and note came with the file, and a change is that of whoever brings it.
             note = None if answer.note == basis.note else answer.note
@@ -159,6 +159,12 @@ def _understood(
             file_digest=file.digest,
         )
         yield _Read(answer, verdict, history)
+
+
+def _basis_of(answer: Answer, history: Sequence[Verdict]) -> Verdict | None:
+    """The stored answer that a row in a file of verdicts was written from."""
+    then = [each for each in reversed(history) if _was_at(each, answer.based_on)]
+    return max(then, key=lambda each: each.reviewer == answer.reviewer, default=None)
 
 
 def _review_of(
