@@ -5,7 +5,12 @@ from datetime import date
 import openpyxl
 import pytest
 
+from siftwell.cli.labelled_files import read_labelled
 from siftwell.errors import InputError, NotFoundError
+from siftwell.files import ReadOptions
+from siftwell.models.examples import read_examples
+from siftwell.models.labels import POLARITIES
+from siftwell.models.manifest import Task
 from siftwell.review.desk import Desk, skip_item
 from siftwell.review.questions import read_questions
 from siftwell.review.verdicts import Reply, correct_review, find_judged, labelled_reviews
@@ -110,6 +115,9 @@ def test_corrected_aspects_reach_the_exports_and_training(queue, siftwell):
         ("food", "positive"),
         ("service", "negative"),
     ]
+    task = Task(classes=POLARITIES, aspects=("food", "service"))
+    examples, _ = read_examples(read_labelled([str(out)], ReadOptions(), None), task)
+    assert [POLARITIES[answer] for answer in examples.answers[0]] == ["positive", "negative"]
     assert queue.load(out).unchanged == 1
     assert queue.load(queue.save([food | {"polarity": "neutral"}, service])).recorded == 1
     assert queue.verdicts() == {"first": "negative"}

@@ -1,13 +1,14 @@
 import json
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from random import Random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from siftwell.review.majority import outcome_of
-from siftwell.review.verdicts import find_judged
+from siftwell.review.verdicts import Reply, find_judged, give_verdict
 from siftwell.store.review.verdicts import Verdict
 from tests.support.review_queue import csv_rows, label, opposite
 from tests.support.rig import reviews
@@ -72,6 +73,23 @@ def test_an_old_sheet_does_not_undo_a_correction(local_queue, corrector, again):
     assert queue.answer(rows[:1], opposite, reviewer=corrector).recorded == 1
     queue.answer(rows, label, **again)
     assert queue.verdicts() == {first: opposite(first), second: label(second)}
+
+
+def test_no_sheet_that_came_before_changes_a_verdict_when_it_comes_again(local_queue):
+    queue, random, sheets = local_queue, Random(0), []
+    queue.score(reviews(6))
+    rows = queue.export()
+    for round in range(12):
+        reviewer, choices = random.choice("abc"), ["negative", "mixed", "positive"]
+        filled = [row | {"verdict": random.choice(choices)} for row in random.sample(rows, 3)]
+        sheets.append((queue.save(filled, f"{round}.csv"), reviewer))
+        queue.load(sheets[-1][0], reviewer=reviewer)
+        on_page = Reply(random.choice(rows)["item_id"], random.choice(choices))
+        give_verdict(queue.rig.service, on_page, random.choice("abc"))
+        before = queue.verdicts()
+        for path, reviewer in random.choices(sheets, k=2):
+            assert queue.load(path, reviewer=reviewer).recorded == 0
+        assert queue.verdicts() == before
 
 
 def test_an_unsigned_file_is_not_counted_twice_for_one_importer(local_queue):

@@ -2,6 +2,7 @@ import pytest
 
 from siftwell.api.pages import first_sign_in_path
 from siftwell.store.access.tokens import Role, create_token, revoke_token
+from tests.support.servers import wait_until
 
 DESK = f"/desks/{'0' * 32}"
 
@@ -113,3 +114,10 @@ def test_a_narrowed_reviewer_cannot_see_or_judge_another_sources_item(site):
     for kind in ("verdict", "skip", "undo", "unskip"):
         assert narrowed.post(f"{DESK}/actions", json=answer | {"kind": kind}).status_code == 404
     assert "lead" not in narrowed.get("/overview").text and len(site.verdicts()) == 1
+
+
+def test_serve_says_how_to_sign_in_when_it_prints_no_link(site):
+    site.signed_in()
+    site.rig.start("serve", "--port", "0")
+    wait_until(lambda: "/sign-in with a reviewer's token" in site.rig.log, "the advice")
+    assert "code=" not in site.rig.log
