@@ -21,7 +21,6 @@ from siftwell.review.verdicts import Reply, lock_item, review_of
 from siftwell.service import Service
 from siftwell.store.database import Database
 from siftwell.store.review import holds
-from siftwell.store.review.notes import save_skip_note
 from siftwell.store.review.selection import EVERYTHING, Selection
 from siftwell.store.review.tables import AUDIT
 from siftwell.store.review.verdicts import histories, withdraw
@@ -69,7 +68,7 @@ def skip_item(database: Database, desk: Desk, reply: Reply) -> None:
         item, _ = lock_item(connection, reply.item_id, desk.selection.reach)
         holds.add_skip(connection, hold_id, item)
         review = review_of(connection, item, reply, desk.selection.reach)
-        save_skip_note(connection, item, desk.reviewer, read_note(reply.note), *review)
+        holds.save_skip_note(connection, item, desk.reviewer, read_note(reply.note), *review)
 
 
 def undo(service: Service, desk: Desk, item_id: str, *, of_verdict: bool = True) -> None:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from siftwell.errors import InputError, NotFoundError
 from siftwell.records import storable
 from siftwell.review.questions import quoted
-from siftwell.store.review.notes import skip_notes
+from siftwell.store.review.holds import skip_notes
 from siftwell.store.review.selection import Selection
 from siftwell.store.review.subjects import Subject, subjects_of
 

@@ -7,7 +7,7 @@ free --taken by a desk or an export--> held --verdict--> reviewed
 An item that needs another reviewer is free again after its verdict.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -35,7 +35,9 @@ from siftwell.store.review.tables import (
     QUEUE_ORDER,
     review_holds,
     review_items,
+    review_notes,
     review_skips,
+    verdicts,
 )
 from siftwell.store.transfer import select_table
 
@@ -143,6 +145,36 @@ def add_skip(connection: Connection, hold_id: int, item: int) -> None:
     skip = upsert(connection, review_skips).values(hold_id=hold_id, item=item)
     connection.execute(skip.on_conflict_do_nothing())
     _set_hold(connection, (_items.item == item) & (_items.hold_id == hold_id), None)
+
+
+def save_skip_note(
+    connection: Connection,
+    item: int,
+    reviewer: str,
+    note: str | None,
+    source: str | None,
+    given_id: str | None,
+) -> None:
+    """It replaces the reviewer's earlier one. Call it under `lock_items`."""
+    whose = {"item": item, "reviewer": reviewer, "source": source}
+    connection.execute(delete(review_notes).filter_by(**whose))
+    if note:
+        connection.execute(insert(review_notes).values(**whose, given_id=given_id, note=note))
+
+
+def skip_notes(connection: Connection, items: Iterable[int]) -> Sequence[Row[*tuple[Any, ...]]]:
+    """`item`, `source`, `reviewer` and `note`, oldest first.
+
+    Not of those who have answered since, as a second reviewer must not learn their answer.
+    """
+    notes = review_notes.c
+    has_answered = exists().where(
+        verdicts.c.item == notes.item, verdicts.c.reviewer == notes.reviewer
+    )
+    query = (
+        select(*notes["item", "source", "reviewer", "note"]).where(~has_answered).order_by(notes.id)
+    )
+    return connection.execute(query.where(is_among(connection, notes.item, items))).all()
 
 
 def take_back(connection: Connection, hold_id: int, item: int) -> bool:

@@ -164,7 +164,10 @@ def _adding_entries(connection: Connection, chosen: _Choice) -> Insert:
     earlier = review_entries.alias("earlier").c
     has_left = (
         select(earlier.has_left)
-        .where(earlier.review_key == reviews.c.review_key, earlier.item == item, earlier.has_left)
+        # The sum keeps the planner from the index of items, where a common text has thousands.
+        .where(
+            earlier.review_key == reviews.c.review_key, earlier.item + 0 == item, earlier.has_left
+        )
         .correlate(reviews)
         .limit(1)
         .scalar_subquery()
@@ -175,7 +178,7 @@ def _adding_entries(connection: Connection, chosen: _Choice) -> Insert:
         **{name: scores.c[name] for name in ("job_number", "position", "label", "confidence")},
         **{name: _of_review(reviews.c[name], scores) for name in ("given_id", "review_key")},
         "item": _of_review(item, scores),
-        "has_left": _of_review(has_left, scores),
+        "has_left": case((_SOURCE.is_not(None), _of_review(has_left, scores))),
         "reason": func.coalesce(scores.c.review_reason, _of_review(reason, scores)),
         "source": _SOURCE,
         "model": _MODEL,

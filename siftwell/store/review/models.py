@@ -6,7 +6,7 @@ from hashlib import sha256
 from itertools import takewhile
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, case, select
+from sqlalchemy import ColumnElement, Connection, case, literal_column, select
 
 from siftwell.store.clock import now
 from siftwell.store.dialects import upsert
@@ -20,7 +20,8 @@ EXTRA_VERDICTS = ("neutral", "mixed", CANNOT_JUDGE)
 ASPECT_PREFIX = "aspect_"
 KINDS = ("sentiment", "stars", "aspects", "label")
 
-_BLAME, _PRAISE = ("negative", "1", "2"), ("positive", "4", "5")
+# Spelled out in the SQL: lists of parameters would be expanded anew for every batch.
+_SIDES = ("negative", "1", "2"), ("positive", "4", "5")
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ def kind_of(labels: Sequence[str]) -> str:
 
 def side_of(label: ColumnElement[Any]) -> ColumnElement[int]:
     """-1 for blame, 1 for praise and 0 for neither, of a label of sentiment or stars."""
-    return case((label.in_(_BLAME), -1), (label.in_(_PRAISE), 1), else_=0)
+    blame, praise = (label.in_([literal_column(f"'{name}'") for name in side]) for side in _SIDES)
+    return case((blame, -1), (praise, 1), else_=0)
 
 
 def side_of_stars(stars: ColumnElement[Any]) -> ColumnElement[int]:
