@@ -6,6 +6,8 @@ x-siftwell: &siftwell
     context: .
     args:
       TORCH_INDEX_URL: ${TORCH_INDEX_URL:-}
+  # Any other setting, and the credentials of object stores.
+  env_file: [{path: .env, required: false}]
   environment:
     SIFTWELL_DATABASE_URL: postgresql+psycopg://siftwell:${POSTGRES_PASSWORD:?copy .env.example to .env and fill it in}@postgres/siftwell
     SIFTWELL_BROKER_URL: redis://:${REDIS_PASSWORD:?copy .env.example to .env and fill it in}@redis:6379/0
