@@ -108,9 +108,7 @@ def main() -> None:
     for (language, hosts), found in ranks.items():
         hits = f"{sum(map(bool, found))} of {len(found)}"
         print(f"{language}, in {hosts}: {hits} among the first five, {found.count(1)} first.")
-    print(
-        f"With nothing planted: {sum(unplanted)} new phrases beyond chance in {len(unplanted)} weeks."
-    )
+    print(f"With nothing planted: {sum(unplanted)} beyond chance in {len(unplanted)} weeks.")
     if not all(ranks["English", HOSTS[0]]):
         raise SystemExit("A complaint was missed.")
 

@@ -87,7 +87,9 @@ def _ranked(
         if ratio >= _HINTING_RATIO:
             run = int(chosen[at])
             scores[run] = (ratio >= sure, ratio * (runs.sizes[run] / WORD_SIZE) ** 0.5)
-    return {run: scores[run][0] for run in sorted(scores, key=scores.__getitem__, reverse=True)}
+    return {
+        run: bool(scores[run][0]) for run in sorted(scores, key=scores.__getitem__, reverse=True)
+    }
 
 
 def _distinct(runs: Runs, ranked: Sequence[int], size: int, limit: int) -> Iterator[int]:
