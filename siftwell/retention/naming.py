@@ -38,7 +38,7 @@ class ErasureRequest:
             raise InputError("There is nothing to erase. Give an ID, --ids-from or --where.")
         if self.ids and self.where is not None:
             raise InputError("Ids and --where exclude each other. Give one.")
-        if self.where is not None and not all(self.where):
+        if self.where is not None and not all(map(str.strip, self.where)):
             raise InputError("--where needs a column and a value, such as customer=1042.")
         if (self.source is not None) + (self.job is not None) + self.all_sources > 1:
             raise InputError("--source, --job and --all-sources exclude each other. Give one.")

@@ -77,6 +77,6 @@ def test_stars_are_read_as_exports_spell_them():
         "Rated 4/5",
     ]
     assert read("_stars", cells, ["", "0", "n/a", None]) == [4.0] * len(cells) + [None] * 4
-    for cell in ("9", "great", "0.5", "1/0", "☆"):
+    for cell in ("9", "great", "0.5", "1/0", "-1", "☆"):
         with pytest.raises(InputError, match="rating of review 2 "):
             read("_stars", ["5", cell])

@@ -83,13 +83,13 @@ def test_a_reused_flagged_row_that_is_erased_while_its_job_loads_is_not_queued(r
 
 def test_a_kept_value_names_every_version_of_its_reviews(rig, siftwell):
     scored(rig, [SECRET, "other"], ["1", "2"])
-    scored(rig, [f"{SECRET}!", "other", "Good"], ["1", "2", None], customer=["7", "70", "7"])
+    scored(rig, [f"{SECRET}!", "other", "Good"], ["1", "2", None], customer=["7", "70", "7 "])
     app = scored(rig, ["elsewhere"], ["1"], "b", customer=["7"])
     assert "nothing was erased" in siftwell("erase", "--where", "customer=7", status=1).stderr
     assert "No review has" in siftwell("erase", "--where", "costumer=7", status=1).stderr
     assert "3 stored row(s)" in siftwell("erase", "--where", "customer=7", "--source", "a").stdout
     assert "Zanzibar" not in every_table(rig) and texts_of(rig, app) == ["elsewhere"]
-    again = scored(rig, [SECRET, "Good", "Good"], ["1", None, None], customer=["7", "7", "8"])
+    again = scored(rig, [SECRET, "Good", "Good"], ["1", None, None], customer=["7", "7 ", "8"])
     assert texts_of(rig, again) == [None, None, "Good"]
 
 

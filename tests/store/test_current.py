@@ -1,8 +1,10 @@
 """A source's current reviews."""
 
 import json
+import os
 import random
-from datetime import UTC, date, datetime
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
@@ -10,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from siftwell.errors import InputError
+from siftwell.retention.pruning import prune_jobs
 from siftwell.scheduler.control import cancel_job, fail_job, retry_job
 from siftwell.scheduler.loading import Carried
 from siftwell.scheduler.submit import JobRequest, carriable_job
@@ -19,6 +22,8 @@ from siftwell.store.sources.reading import stream_current
 from tests.support.review_queue import Queue
 from tests.support.rig import ITEM_TEXTS, review_table, reviews
 from tests.support.stand_ins.scorer import Scorer, probability
+
+ROUNDS = 4 * int(os.environ.get("WALKS", 1))
 
 
 def add(rig, texts_by_id, **options):
@@ -74,6 +79,41 @@ def test_the_source_follows_its_jobs_in_the_order_of_their_submission(rig, siftw
         assert current(rig) == expected == {row["id"]: row["text"] for row in exported(rig)}
         assert current(rig, "p_positive") == {k: probability(v) for k, v in expected.items()}
         assert waiting(rig) == set(expected.values())
+
+
+def test_jobs_of_one_source_may_end_while_others_load_and_a_prune_runs(postgres, make_rig):
+    rig, sent = make_rig(batch_bytes=500), {}
+
+    def send(seed):
+        draw = random.Random(seed)
+        for _ in range(ROUNDS):
+            night = {
+                str(n): f"text {draw.randrange(3)} {n % 5}" for n in draw.sample(range(20), 15)
+            }
+            job = add(rig, night, snapshot=(is_snapshot := draw.random() < 0.3))
+            sent[job.number] = night, is_snapshot
+            rig.score(job)
+            rig.sql(f"UPDATE jobs SET ended_at = '2001-01-01' WHERE number = {job.number}")
+            prune_jobs(rig.service, timedelta(1))
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(send, range(3)))
+    expected = {}
+    for _, (night, is_snapshot) in sorted(sent.items()):
+        expected = ({} if is_snapshot else expected) | night
+    assert current(rig) == expected and waiting(rig) == set(expected.values())
+
+
+def test_a_job_that_was_overtaken_undoes_nothing_and_holds_prune_up_only_for_a_while(rig):
+    scored(rig, {"a": "as it is"})
+    slow, forgotten = add(rig, {"a": "for a moment"}), add(rig, {"b": "never scored"})
+    scored(rig, {"a": "as it is"})
+    scored(rig, {"c": "the latest"})
+    assert prune_jobs(rig.service, timedelta(0)).jobs == 1
+    rig.score(slow)
+    assert current(rig)["a"] == "as it is"
+    rig.sql(f"UPDATE jobs SET loaded_at = '2001-01-01' WHERE number = {forgotten.number}")
+    assert prune_jobs(rig.service, timedelta(0)).jobs == 2
 
 
 def test_a_night_stores_only_what_changed_in_whatever_order_it_comes(rig, siftwell):

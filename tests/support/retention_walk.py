@@ -8,7 +8,6 @@ import json
 import os
 import random
 import sys
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,7 +15,6 @@ from click.testing import CliRunner
 from sqlalchemy import inspect, text
 
 from siftwell.cli import main
-from siftwell.errors import NotFoundError
 from siftwell.scheduler.control import cancel_job, retry_job
 from tests.support.rig import Rig, review_table
 
@@ -97,27 +95,22 @@ class Walk:
             review.edits += bool(review.id and review.source and self.draw.random() < 0.3)
 
     def score(self):
-        if self.jobs and (job := self.stored(self.jobs.pop(self.draw.randrange(len(self.jobs))))):
-            # Another walker may prune it the moment it ends.
-            with suppress(NotFoundError):
-                self.rig.score(job)
+        if self.jobs:
+            self.rig.score(job := self.jobs.pop(self.draw.randrange(len(self.jobs))))
+            # From now on, any walker's prune takes it.
+            long_ago = "2001-01-01 00:00:00.000000"
+            self.rig.sql(f"UPDATE jobs SET ended_at = '{long_ago}' WHERE number = {job.number}")
 
     def cancel(self):
-        if self.jobs and (job := self.stored(self.draw.choice(self.jobs))):
-            with suppress(NotFoundError):
-                cancel_job(self.rig.service, job)
+        if self.jobs:
+            cancel_job(self.rig.service, self.draw.choice(self.jobs))
 
     def retry(self):
-        for job in filter(None, map(self.stored, self.jobs)):
-            with suppress(NotFoundError):
-                retry_job(self.rig.service, job)
-
-    def stored(self, job):
-        with suppress(NotFoundError):
-            return self.rig.job(job.id)
+        for job in self.jobs:
+            retry_job(self.rig.service, job)
 
     def prune(self):
-        self.siftwell("prune", "--older-than", 0)
+        self.siftwell("prune", "--older-than", 1)
 
     def judge(self):
         out, back = (self.rig.folder / f"{self.name}.{suffix}" for suffix in ("jsonl", "csv"))
@@ -140,11 +133,8 @@ class Walk:
         place = ("--source", review.source) if review.source else ()
         ways = [("--where", f"customer={review.secret}@example.com", *place)]
         ways += [(review.id, *place)] * 2 * bool(review.id)
-        # By its row only while its job is sure to be stored.
         job_id, position, _ = review.places[-1]
-        if not review.id and self.rig.sql(
-            f"SELECT 1 FROM jobs WHERE id = '{job_id}' AND state = 'open'"
-        ):
+        if not review.id and job_id in (job.id for job in self.jobs):
             ways += [(position, "--job", job_id)] * 2
         result = CliRunner().invoke(
             main, ["erase", *map(str, self.draw.choice(ways))], catch_exceptions=False

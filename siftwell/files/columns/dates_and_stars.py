@@ -21,9 +21,10 @@ _AMBIGUOUS = (
     "may have the day or the month first, and no other date tells which; give --date-order dmy "
     "or mdy"
 )
-_MISSING = {"", "-", "n/a", "na", "nan", "nat", "none", "null", "\\n", "0", "0.0", "0000-00-00"}
+_MISSING = {"", "-", "n/a", "na", "nan", "nat", "none", "null", "\\n", "0", "0.0"}
+_MISSING |= {"#n/a", "0000-00-00"}
 _LONGEST_CELL = 200
-_SCORE = re.compile(r"\D*?(\d+(?:[.,]\d+)?)(?:\D+(\d+)(?:[.,]0)?)?\D*")
+_SCORE = re.compile(r"[^\d-]*?(\d+(?:[.,]\d+)?)(?:\D+(\d+)(?:[.,]0)?)?\D*")
 _NUMBER_WORDS = {"one": 1.0, "two": 2.0, "three": 3.0, "four": 4.0, "five": 5.0}
 
 

@@ -17,6 +17,7 @@ from sqlalchemy import (
     tuple_,
 )
 
+from siftwell.store.clock import now
 from siftwell.store.jobs.input_rows import (
     POSITIONS,
     Keys,
@@ -42,6 +43,8 @@ from siftwell.store.sources.erasure import blank_rows
 from siftwell.store.transfer import select_table
 
 _SLICE_ROWS = 20_000
+# A `score` that was interrupted and never resumed must not keep later jobs for ever.
+_ABANDONED_SECONDS = 7 * 24 * 3600
 _MERGED_KEYS = 500_000
 
 
@@ -57,7 +60,10 @@ def prunable_jobs(connection: Connection, before: datetime) -> dict[int, int]:
     # An earlier job that ends later must see what this one confirmed, to leave that alone.
     earlier = jobs.alias("earlier").c
     overtook = exists().where(
-        earlier.source == jobs.c.source, earlier.number < jobs.c.number, earlier.ended_at.is_(None)
+        earlier.source == jobs.c.source,
+        earlier.number < jobs.c.number,
+        earlier.ended_at.is_(None),
+        earlier.loaded_at > now(-_ABANDONED_SECONDS),
     )
     query = select(jobs.c.number, jobs.c.total).where(is_old, ~awaits_export, ~overtook)
     return {row.number: row.total for row in connection.execute(query.order_by(jobs.c.number))}

@@ -61,7 +61,11 @@ def copies_with(
 
 
 def copies_with_kept(connection: Connection, names: Collection[str], value: str) -> pa.Table:
-    matches = (json_text(connection, reviews.c.kept, literal(name)) == value for name in names)
+    """Spaces around a value, which exports often have, do not count."""
+    matches = (
+        func.trim(json_text(connection, reviews.c.kept, literal(name))) == value.strip(" ")
+        for name in names
+    )
     return _copies(connection, or_(false(), *matches))
 
 
