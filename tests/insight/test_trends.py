@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from siftwell.insight.trends.complaints import find_complaints
 from siftwell.insight.trends.table import last_day_of, period_of, read_trends
+from siftwell.records import STARS_COLUMN
 from siftwell.review.verdicts import correct_review
 from siftwell.store.insight.counts import Per
 from siftwell.store.insight.reading import count_up_to
@@ -146,3 +147,29 @@ def test_periods_follow_one_another_and_weeks_start_on_monday(day, per):
     first = period_of(day, per)
     assert first <= day <= last_day_of(first, per) == period_of(day, per, 1) - timedelta(1)
     assert {Per.DAY: first == day, Per.WEEK: first.weekday() == 0, Per.MONTH: first.day == 1}[per]
+
+
+def test_half_a_star_counts_with_the_whole_one_below(shop, trends):
+    for stars in (3.5, 4.5, 4.0, None):
+        shop.add(1, "positive", **{STARS_COLUMN: stars})
+    shop.score()
+    assert [(row["stars"], row["reviews"]) for row in trends("--by", "stars")] == [
+        (None, 1),
+        ("3", 1),
+        ("4", 2),
+    ]
+
+
+def test_a_review_counts_once_through_edits_pruning_and_erasure(shop, trends, siftwell):
+    shop.add(5, "negative", words="The zipper broke.")
+    shop.score()
+    again = Shop(shop.rig)  # The same ids.
+    again.add(2, "positive")
+    again.score()
+    siftwell("erase", "--source", "shop", "r4")
+    shop.rig.sql(
+        "UPDATE jobs SET created_at = '2020-01-01 00:00:00', ended_at = '2020-01-01 00:00:00'"
+    )
+    siftwell("prune", "--older-than", "1d", "--text-older-than", "1d")
+    assert [(row["negative"], row["positive"]) for row in trends()] == [(2, 2)]
+    assert find_complaints(shop.rig.database, Slice("shop")).negative == 0

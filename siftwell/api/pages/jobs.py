@@ -34,7 +34,7 @@ def jobs_page(
     wanted = JobFilter(**filters.model_dump())
     found = service.database.fetch(list_statuses, wanted, _JOBS_A_PAGE + 1, visitor.reach)
     html = render(
-        "jobs.html",
+        "overview/jobs.html",
         reviewer=visitor.name,
         jobs=found[:_JOBS_A_PAGE],
         has_older=len(found) > _JOBS_A_PAGE,

@@ -61,7 +61,7 @@ def render_overview(service: Service, reviewer: str = "", reach: Reach = EVERYWH
         refusals = standing_refusals(connection, _DAY_SECONDS, shown)
     schedules = schedule_overviews(service, _RUNS_SHOWN)
     return render(
-        "overview.html",
+        "overview/overview.html",
         reviewer=reviewer,
         queue=queue_status(database, Selection(reach=reach)),
         jobs=jobs,

@@ -9,14 +9,14 @@ from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Text, cast, exists, func, literal, select
+from sqlalchemy import ColumnElement, Connection, Integer, Text, cast, exists, func, literal, select
 
 from siftwell.errors import InputError
 from siftwell.store.clock import database_time
 from siftwell.store.dialects import json_text
 from siftwell.store.jobs.input_rows import POSITIONS, is_row
 from siftwell.store.jobs.tables import origins, reviews
-from siftwell.store.review.models import ASPECT_PREFIX, queue_models
+from siftwell.store.review.models import ASPECT_PREFIX, EXTRA_VERDICTS, queue_models
 from siftwell.store.review.tables import IS_WAITING as ITEM_IS_WAITING
 from siftwell.store.review.tables import review_items, verdicts
 from siftwell.store.sources.reading import read_layout
@@ -118,7 +118,7 @@ def read_shape(connection: Connection, source: str) -> Shape:
         STARS: any(row.stars for row in some),
     }
     own = [name for name, is_there in ours.items() if is_there]
-    taken = {*own, *_TAKEN_NAMES, *labels}
+    taken = {*own, *_TAKEN_NAMES, *labels, *EXTRA_VERDICTS}
     columns = {f"input_{name}" if name in taken else name: name for name in layout.kept.names}
     values = {by: {(row.kept or {}).get(name) for row in some} for by, name in columns.items()}
     values[LANGUAGE] = values.get(LANGUAGE) or {row.language for row in some}
@@ -153,8 +153,11 @@ def group_of(connection: Connection, shape: Shape, by: str) -> ColumnElement[Any
     check_column(shape, by)
     if (name := shape.columns[by]) is not None:
         return func.nullif(json_text(connection, current.kept, literal(name, Text)), "")
+    whole_stars = func.floor(func.coalesce(current.stars, 0))
     return (
-        current.language if by == LANGUAGE else cast(cast(current.stars, current.item.type), Text)
+        current.language
+        if by == LANGUAGE
+        else cast(func.nullif(cast(whole_stars, Integer), 0), Text)
     )
 
 

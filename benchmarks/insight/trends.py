@@ -1,6 +1,6 @@
 """How long the trends page and its phrases take, with 1,000,000 current reviews on PostgreSQL.
 
-    python -m benchmarks.trends DATA [--rows N] [--model NAME]
+    python -m benchmarks.insight.trends DATA [--rows N] [--model NAME]
 
 All reviews are of one source and within the 26 weeks that the page shows, so it counts every one.
 They are public reviews, repeated with a number, and `siftwell score` stores them. A real browser

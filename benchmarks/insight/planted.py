@@ -1,6 +1,6 @@
 """Whether a new complaint in 3% of a week's reviews is among the first five new phrases.
 
-    python -m benchmarks.planted DATA [--model NAME]
+    python -m benchmarks.insight.planted DATA [--model NAME]
 
 A public set is dealt into five weeks of up to 1,000 reviews. Each complaint has four wordings, and
 one of them is added to the end of 3% of the last week's reviews. The model then scores them all.

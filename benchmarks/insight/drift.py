@@ -1,9 +1,10 @@
 """Shows when drift warns and when it stays quiet, on public reviews.
 
-    python -m benchmarks.drift DATA [--split test] [--foreign FILE...]
+    python -m benchmarks.insight.drift DATA [--split test] [--foreign FILE...]
 
 DATA holds the `<set>_<split>.parquet` files. A foreign FILE has a `language` column, and each
-language but English is tried; FILE:N is a file with no header and one language, in column N.
+language that the default model does not read is tried;
+FILE:N is a file with no header and one language, in column N.
 Every case is a source that submits one job a day, through the same code as `score` and `report`.
 """
 
@@ -25,6 +26,7 @@ from siftwell.files import ReadOptions, read_reviews
 from siftwell.insight.drift.report import drift_report
 from siftwell.insight.drift.shifts import FEWEST_REVIEWS
 from siftwell.insight.drift.watch import watch_drift
+from siftwell.models.bundle import find_bundle
 from siftwell.scheduler.submit import JobRequest, submit_job
 from siftwell.service import Service
 from siftwell.settings import Settings
@@ -34,6 +36,7 @@ from siftwell.worker.local import score_locally
 HOTELS = "tripadvisor_vegas"
 FAR_DOMAINS = ("imdb", "apps_appstore", "womens_clothing", "flipkart", "yelp_chain")
 OTHER_SETS = ("amazon24", "apps_threads", "sst2", "zomato")
+OTHER_LANGUAGES = ("ar_booking", "de_healthapps", "fr_insurance", "ko_nsmc", "zh_shopping")
 
 
 @dataclass(frozen=True)
@@ -63,18 +66,22 @@ def foreign_texts(argument: str) -> dict[str, list[str]]:
     return {
         language: texts
         for language, texts in languages.items()
-        if language != "en" and len(texts) >= FEWEST_REVIEWS
+        if language not in find_bundle().manifest.languages and len(texts) >= FEWEST_REVIEWS
     }
 
 
 def make_cases(data: Path, split: str, rows: int, foreign: list[str]) -> list[Case]:
-    names = (HOTELS, *FAR_DOMAINS, *OTHER_SETS)
+    names = (HOTELS, *FAR_DOMAINS, *OTHER_SETS, *OTHER_LANGUAGES)
     sets = {name: halves(data, name, split, rows) for name in names}
     hotels, more_hotels = sets[HOTELS]
     cases = [Case(f"{name}, two halves", days, False) for name, days in sets.items()]
     small_days = [more_hotels[at : at + 40] for at in range(0, 400, 40)]
     cases.append(Case("hotels, ten days of 40", small_days, False))
     cases += [Case(f"hotels, then {name}", [hotels, sets[name][1]], True) for name in FAR_DOMAINS]
+    for name in OTHER_LANGUAGES:
+        texts = sets[name][1]
+        mixed = more_hotels[: 4 * len(texts)] + texts[: len(more_hotels) // 4]
+        cases.append(Case(f"hotels, then a fifth of {name}", [hotels, mixed], True))
     for path in foreign:
         for language, texts in foreign_texts(path).items():
             cases.append(Case(f"hotels, then {language}", [hotels, texts], True))
@@ -98,7 +105,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--split", default="test", choices=["train", "test"])
-    parser.add_argument("--foreign", nargs="*", default=[])
+    parser.add_argument("--foreign", nargs="*", default=[], help="in languages it does not read")
     parser.add_argument("--rows", type=int, default=2000, help="reviews a day, at most")
     parser.add_argument("--model")
     options = parser.parse_args()
@@ -120,7 +127,9 @@ def main() -> None:
         right = bool(last.shifts) == case.should_warn and not any(day.shifts for day in earlier)
         wrong += not right
         outcome = ("warns" if last.shifts else "quiet") + ("" if right else " (WRONG)")
-        shifts = ", ".join(f"{shift.measure} {shift.difference:.2f}" for shift in last.shifts)
+        shifts = ", ".join(
+            f"{shift.measure} {shift.subject or ''} {shift.difference:.2f}" for shift in last.shifts
+        )
         print(
             f"| {case.name} | {last.reviews:,} | {last.sample.unknown_rate:.1%} "
             f"| {last.sample.flagged_share:.1%} | {outcome} | {shifts} |"

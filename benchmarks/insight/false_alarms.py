@@ -1,6 +1,6 @@
 """How often `trend.warning` is raised for a steady source, and for one that has got worse.
 
-    python -m benchmarks.false_alarms
+    python -m benchmarks.insight.false_alarms
 
 Counts are drawn, not scored, and go through the very test that the duty uses. Each week is tested
 again and again as its reviews arrive, and counts as an alarm if any test finds any group risen.
