@@ -47,17 +47,8 @@ def run(release: Release, *arguments: object, **variables: str) -> None:
 
 
 def score(rig: Rig, release: Release, file: Path, *options: str, **variables: str) -> None:
-    run(
-        release,
-        "score",
-        file,
-        "--model",
-        rig.model,
-        "--threshold",
-        THRESHOLD,
-        *options,
-        **variables,
-    )
+    model = release_at(RELEASES["0.2.0"]).folder / "models/shipped/default"
+    run(release, "score", file, "--model", model, "--threshold", THRESHOLD, *options, **variables)
     (rig.folder / "calls").unlink(missing_ok=True)  # The stand-in notes every text.
 
 
