@@ -75,14 +75,19 @@ def give_verdict(service: Service, reply: Reply, reviewer: str, reach: Reach = E
 
 
 def correct_review(
-    service: Service, review_key: int, verdict: str, reviewer: str, reach: Reach = EVERYWHERE
+    service: Service,
+    review_key: int,
+    verdict: str,
+    reviewer: str,
+    reach: Reach = EVERYWHERE,
+    aspects: dict[str, str] | None = None,
 ) -> str:
     """As `give_verdict`, for any current review, also one that was never queued."""
     with service.database.write() as connection:
         if not (queued := queue_correction(connection, review_key, reach)):
             raise gone_error()
         item, source, given_id = queued
-        reply = Reply(item_id_of(item), verdict, source=source, id=given_id)
+        reply = Reply(item_id_of(item), verdict, source=source, id=given_id, aspects=aspects)
         return _answer(connection, reply, reviewer, reach, service.settings.overlap_share)
 
 

@@ -12,7 +12,7 @@ from siftwell.api.pages.guards import SignedIn, Visitor
 from siftwell.api.pages.rendering import FormFields, page, render
 from siftwell.api.pages.signing_in import to_sign_in
 from siftwell.api.routes.trends import ReviewsQuery, download
-from siftwell.review.questions import read_questions
+from siftwell.review.questions import BY_ASPECTS, read_questions
 from siftwell.review.verdicts import correct_review
 from siftwell.store.insight.reading import count_up_to, page_of_reviews
 from siftwell.store.insight.slices import patterns, read_shape
@@ -35,7 +35,8 @@ class Filters(FormFields, ReviewsQuery):
 
 
 class Correction(BaseModel):
-    verdict: str
+    verdict: str = BY_ASPECTS
+    aspects: dict[str, str] | None = None
 
 
 Chosen = Annotated[Filters, Query()]
@@ -69,6 +70,7 @@ def reviews_page(
         total=total,
         has_more=total == most,
         questions=questions,
+        aspect=part.group if shape.is_by_aspect(part.by) else None,
         marked=lambda text: _pieces(text, sought),
     )
     return page(html)
@@ -103,7 +105,9 @@ def correct(
 ) -> dict[str, str]:
     """The label that counts now, which is the majority's where several people have answered."""
     return {
-        "final_label": correct_review(service, key, given.verdict, reviewer.name, reviewer.reach)
+        "final_label": correct_review(
+            service, key, given.verdict, reviewer.name, reviewer.reach, given.aspects
+        )
     }
 
 

@@ -114,3 +114,26 @@ def test_no_date_breaks_a_page(site, shop):
         for name in ("since", "until", "period", "scored"):
             for path in ("trends?per=day", "trends?per=month", "reviews?", "phrases?"):
                 assert visitor.get(f"/{path}&source=shop&{name}={day}").status_code == 200
+
+
+def test_correcting_an_aspect_moves_its_count_and_leaves_the_others(each_database, site):
+    classes = ["not_mentioned", "negative", "neutral", "positive"]
+    shop = Shop(site.rig)
+    shop.add(1, "positive")
+    shop.score(
+        model=site.rig.make_model({"classes": classes, "aspects": ["fit", "price"]}, "aspects")
+    )
+    outputs = json.dumps({"aspect_fit": "positive", "aspect_price": "negative"})
+    site.rig.sql(f"UPDATE source_reviews SET outputs = '{outputs}'")
+    visitor = site.signed_in()
+    page = visitor.get("/reviews?source=shop&by=aspect&group=fit").text
+    key, said = re.search(r"data-key=\"(.*?)\".*data-aspects='(.*?)'", page).groups()
+    body = {"aspects": json.loads(said) | {"fit": "negative"}}
+    answer = visitor.post(
+        f"/reviews/{key}/verdict", json=body, headers={"Siftwell-Reviewer": "desk-one"}
+    )
+    assert answer.json() == {"final_label": "negative"}
+    for aspect in ("fit", "price"):
+        assert (
+            total(visitor.get(f"/reviews?source=shop&by=aspect&group={aspect}&label=negative")) == 1
+        )

@@ -15,9 +15,11 @@ for (const form of document.querySelectorAll(".verdict")) {
     event.preventDefault();
     const verdict = choice.value;
     try {
-      const answer = await post(`reviews/${form.dataset.key}/verdict`, { verdict });
-      choice.value = form.dataset.label = answer.final_label;
-      status.textContent = answer.final_label === verdict ? "Saved" : "Saved, but others' verdicts outweigh it";
+      const { key, aspect, aspects } = form.dataset;
+      const body = aspect ? { aspects: { ...JSON.parse(aspects), [aspect]: verdict } } : { verdict };
+      const answer = await post(`reviews/${key}/verdict`, body);
+      choice.value = form.dataset.label = aspect ? verdict : answer.final_label;
+      status.textContent = choice.value === verdict ? "Saved" : "Saved, but others' verdicts outweigh it";
       status.className = "";
       save.hidden = true;
       choice.focus();
