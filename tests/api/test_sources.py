@@ -47,3 +47,15 @@ def test_erasure_over_http_stays_within_the_tokens_reach(api):
     assert erase(where={"customer": 1}, source="shop").json()["rows"] == 0
     left = api.rig.sql("SELECT source, count(text) FROM scored_reviews GROUP BY 1 ORDER BY 1")
     assert left == [(None, 4), ("app", 4), ("shop", 1)]
+
+
+def test_a_page_of_wide_rows_is_shorter_than_its_limit(api, monkeypatch):
+    monkeypatch.setattr("siftwell.store.jobs.results._PAGE_CHARACTERS", 2_000)
+    accepted = send(api, [{"text": "fine", "notes": "x" * 1_000}] * 5, keep=["notes"])
+    api.work()
+    sizes, after = [], 0
+    while after is not None:
+        page = api.get(f"{accepted.headers['location']}/results", params={"after": after}).json()
+        sizes.append(len(page["results"]))
+        after = page["next"]
+    assert sizes == [2, 2, 1]

@@ -1,5 +1,7 @@
 import json
+from datetime import date
 
+import pyarrow.parquet as pq
 import pytest
 from sqlalchemy import NullPool, create_engine, make_url
 
@@ -87,3 +89,19 @@ def test_a_failing_query_quotes_a_review_only_to_whoever_gave_it(shop):
         assert "good" not in str(caught.value) and "good" in caught.value.in_full
     with pytest.raises(InputError, match="bodies"):
         rows_of(shop, "SELECT bodies FROM said")
+
+
+def test_a_query_gives_dates_and_typed_kept_columns(shop, make_rig, siftwell, tmp_path):
+    rig = make_rig()
+    query = """SELECT review_id, body, day, review_id * 2 AS twice, CAST(review_id AS REAL) AS share
+               FROM said WHERE review_id < 9"""
+    own = ("--date-column", "day", "--keep", "twice,share,day", "--snapshot", "--model", rig.model)
+    siftwell(
+        "schedule", "add", "shop", "--cron", "0 2 * * *", "--query", query, "--database", shop, *own
+    )
+    siftwell("schedule", "run", "shop")
+    siftwell("export", "--source", "shop", "-o", tmp_path / "shop.parquet")
+    first, _ = pq.read_table(tmp_path / "shop.parquet").to_pylist()
+    day = date(2026, 3, 1)
+    assert first["date"] == day and first["day"] == (str(day) if "sqlite:" in shop else day)
+    assert (repr(first["twice"]), repr(first["share"])) == ("14", "7.0")
