@@ -4,11 +4,13 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from sqlalchemy import Connection
 
 from siftwell.prefetching import map_ahead
 from siftwell.scheduler.batching import BatchCutter
@@ -92,20 +94,33 @@ def load_job(database: Database, job: Job, reading: Reading, batch_bytes: int) -
     While the database takes some tables, this thread reads and hashes the next.
     """
 
-    def store(part: pa.Table | _CarriedTo) -> tuple[pa.ChunkedArray, NDArray[np.bool_]]:
-        if isinstance(part, pa.Table):
-            return part["text"], database.commit(load_reviews, job, part)
-        rows = part.rows
-        database.commit(carry_rows, job, part.position, rows.job, rows.first, rows.last)
-        count = rows.last - rows.first + 1
-        return pa.chunked_array([pa.nulls(count, pa.string())]), np.zeros(count, bool)
-
-    cutter = BatchCutter(batch_bytes)
+    cutter, store = BatchCutter(batch_bytes), partial(database.commit, _store, job)
     for texts, waiting in map_ahead(
         store, _identified(job, reading), database.fetch(useful_writers)
     ):
         cutter.add(texts, waiting)
     return cutter
+
+
+def load_at_once(
+    connection: Connection, job: Job, reading: Reading, batch_bytes: int
+) -> BatchCutter:
+    cutter = BatchCutter(batch_bytes)
+    for part in _identified(job, reading):
+        cutter.add(*_store(connection, job, part))
+    return cutter
+
+
+def _store(
+    connection: Connection, job: Job, part: pa.Table | _CarriedTo
+) -> tuple[pa.ChunkedArray, NDArray[np.bool_]]:
+    """The part's texts, and which of them are left to be scored."""
+    if isinstance(part, pa.Table):
+        return part["text"], load_reviews(connection, job, part)
+    rows = part.rows
+    carry_rows(connection, job, part.position, rows.job, rows.first, rows.last)
+    count = rows.last - rows.first + 1
+    return pa.chunked_array([pa.nulls(count, pa.string())]), np.zeros(count, bool)
 
 
 def _identified(job: Job, reading: Reading) -> Iterable[pa.Table | _CarriedTo]:

@@ -157,7 +157,9 @@ def read_payload(
             "to /v1/jobs/upload.",
             "body",
         ) from None
-    return _submission(options, _parts_of_body(body), key)
+    is_small = scanner.consumed <= settings.live_bytes
+    tables, request = _submission(options, _parts_of_body(body), key)
+    return list(tables) if is_small else tables, request
 
 
 def with_key(options: _Options, key: str | None) -> _Options:

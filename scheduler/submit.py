@@ -7,6 +7,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 import pyarrow as pa
+from sqlalchemy import Connection
 from sqlalchemy.exc import IntegrityError
 
 from siftwell.errors import (
@@ -26,8 +27,9 @@ from siftwell.scheduler.batching import (
     BatchCutter,
     dispatch,
 )
-from siftwell.scheduler.loading import Carried, Reading, load_job
+from siftwell.scheduler.loading import Carried, Reading, load_at_once, load_job
 from siftwell.service import Service
+from siftwell.settings import Settings
 from siftwell.store.access.reach import EVERYWHERE, Reach
 from siftwell.store.jobs import jobs
 from siftwell.store.jobs.batches import add_ranges
@@ -95,13 +97,14 @@ def submit_job(
     except InputError as error:
         # Often nobody is watching a submit, so it fails in sight, as one with a later fault does.
         if not request.local:
-            _abandon(service, _create(service, request, bundle), error)
+            _abandon(service, service.database.commit(_create, request, bundle), error)
         raise
 
+    store = _store_at_once if _is_small(tables, service.settings) else _store_job
     if _job_with_key(service, request):
         for _ in reading:  # For its fingerprint.
             pass
-    elif accepted := _store_job(service, request, bundle, reading):
+    elif accepted := store(service, request, bundle, reading):
         return _start(service, accepted, tell)
     return _repeated_job(service, request, reading, tell)
 
@@ -152,10 +155,10 @@ def _store_job(
 ) -> _Accepted | None:
     """Load and accept a new job. None if a request with the same key was accepted first."""
     batch_bytes = _batch_bytes(service, request)
-    job, cutter = _create(service, request, bundle), None
+    job, cutter = service.database.commit(_create, request, bundle), None
     try:
         cutter = load_job(service.database, job, reading, batch_bytes)
-        return _accept(service, job, request, reading, cutter)
+        return service.database.commit(_accept, service.settings, job, request, reading, cutter)
     except BaseException as error:
         if isinstance(error, IntegrityError) and _job_with_key(service, request):
             service.database.commit(jobs.delete_unaccepted_job, job.number)
@@ -163,6 +166,31 @@ def _store_job(
         if not _abandon(service, job, error) and cutter:
             raise UnconfirmedError(job.id) from error
         raise
+
+
+def _is_small(tables: Iterable[pa.Table | Carried], settings: Settings) -> bool:
+    """Only a list is known to be: asking a reader for more might wait on a pipe."""
+    if not isinstance(tables, list) or any(isinstance(each, Carried) for each in tables):
+        return False
+    return bool(sum(table.nbytes for table in tables) <= settings.live_bytes)
+
+
+def _store_at_once(
+    service: Service, request: JobRequest, bundle: Bundle, reading: Reading
+) -> _Accepted | None:
+    """As `_store_job` in one transaction, since commits would be most of a small job's time."""
+    batch_bytes, accepted = _batch_bytes(service, request), None
+    try:
+        with service.database.write() as connection:
+            job = _create(connection, request, bundle)
+            cutter = load_at_once(connection, job, reading, batch_bytes)
+            accepted = _accept(connection, service.settings, job, request, reading, cutter)
+    except BaseException as error:
+        if accepted:
+            raise UnconfirmedError(accepted.job.id) from error
+        if not (isinstance(error, IntegrityError) and _job_with_key(service, request)):
+            raise
+    return accepted
 
 
 def _start(service: Service, accepted: _Accepted, tell: Callable[[Status], object]) -> Job:
@@ -183,17 +211,16 @@ def _threshold(request: JobRequest, bundle: Bundle) -> float:
     return bundle.threshold if request.threshold is None else request.threshold
 
 
-def _create(service: Service, request: JobRequest, bundle: Bundle) -> Job:
-    with service.database.write() as connection:
-        save_bundle(connection, bundle.hash, bundle.files, bundle.result_schema)
-        return jobs.create_job(
-            connection,
-            model=bundle.hash,
-            threshold=_threshold(request, bundle),
-            source=request.source,
-            is_snapshot=request.snapshot,
-            owner=request.reach.owner,
-        )
+def _create(connection: Connection, request: JobRequest, bundle: Bundle) -> Job:
+    save_bundle(connection, bundle.hash, bundle.files, bundle.result_schema)
+    return jobs.create_job(
+        connection,
+        model=bundle.hash,
+        threshold=_threshold(request, bundle),
+        source=request.source,
+        is_snapshot=request.snapshot,
+        owner=request.reach.owner,
+    )
 
 
 def _batch_bytes(service: Service, request: JobRequest) -> int:
@@ -209,23 +236,27 @@ def _batch_bytes(service: Service, request: JobRequest) -> int:
 
 
 def _accept(
-    service: Service, job: Job, request: JobRequest, reading: Reading, cutter: BatchCutter
+    connection: Connection,
+    settings: Settings,
+    job: Job,
+    request: JobRequest,
+    reading: Reading,
+    cutter: BatchCutter,
 ) -> _Accepted:
-    shared_queue = Queue.LIVE if cutter.volume <= service.settings.live_bytes else Queue.BULK
-    with service.database.write() as connection:
-        jobs.accept_job(
-            connection,
-            job,
-            total=cutter.total,
-            queue=Queue.LOCAL if request.local else shared_queue,
-            key=request.key,
-            fingerprint=reading.fingerprint,
-            kept=reading.kept,
-        )
-        count_settled(connection, job.number, cutter.total, service.settings.audit_share)
-        batch_ids = add_ranges(connection, job.number, cutter.ranges)
-        job = jobs.lock_job(connection, job.number)
-        return _Accepted(job, read_status(connection, job), batch_ids)
+    shared_queue = Queue.LIVE if cutter.volume <= settings.live_bytes else Queue.BULK
+    jobs.accept_job(
+        connection,
+        job,
+        total=cutter.total,
+        queue=Queue.LOCAL if request.local else shared_queue,
+        key=request.key,
+        fingerprint=reading.fingerprint,
+        kept=reading.kept,
+    )
+    count_settled(connection, job.number, cutter.total, settings.audit_share)
+    batch_ids = add_ranges(connection, job.number, cutter.ranges)
+    job = jobs.lock_job(connection, job.number)
+    return _Accepted(job, read_status(connection, job), batch_ids)
 
 
 def _abandon(service: Service, job: Job, error: BaseException) -> bool:
