@@ -4,7 +4,6 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from hashlib import sha256
 
 import numpy as np
@@ -94,7 +93,10 @@ def load_job(database: Database, job: Job, reading: Reading, batch_bytes: int) -
     While the database takes some tables, this thread reads and hashes the next.
     """
 
-    cutter, store = BatchCutter(batch_bytes), partial(database.commit, _store, job)
+    def store(part: pa.Table | _CarriedTo) -> tuple[pa.ChunkedArray, NDArray[np.bool_]]:
+        return database.commit(_store, job, part)
+
+    cutter = BatchCutter(batch_bytes)
     for texts, waiting in map_ahead(
         store, _identified(job, reading), database.fetch(useful_writers)
     ):

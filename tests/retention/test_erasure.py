@@ -79,7 +79,8 @@ def test_text_in_free_pages_goes_too_once_no_reader_holds_it(make_rig, siftwell)
         assert not files_hold(rig)
 
 
-def test_rows_erased_while_waiting_running_or_cancelled_end_as_erased(rig, siftwell):
+def test_rows_erased_while_waiting_running_or_cancelled_end_as_erased(rig, siftwell, monkeypatch):
+    monkeypatch.setattr("siftwell.worker.local._BATCHES_AT_ONCE", 2)
     texts = [HOLD, SECRET, *reviews(15), HOLD, *reviews(24), f"{SECRET} too"]
     ids = list(map(str, range(len(texts))))
     cancel_job(rig.service, cancelled := add(rig, texts, ids))
