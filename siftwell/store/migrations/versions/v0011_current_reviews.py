@@ -56,6 +56,10 @@ def upgrade() -> None:
     if is_postgresql:
         # The planner's statistics would hold samples, out of the reach of `erase`.
         op.execute("ALTER TABLE source_reviews ALTER COLUMN kept SET STATISTICS 0")
+        # Samples that were taken already would then stay, so there `erase` goes on renewing them.
+        sampled = "SELECT 1 FROM pg_stats WHERE tablename = 'verdicts' AND attname = 'note'"
+        if not connection.scalar(sa.text(sampled)):
+            op.execute("ALTER TABLE verdicts ALTER COLUMN note SET STATISTICS 0")
     steps = (restore_pruned_rows, tidy_the_queue, find_current_reviews, hash_the_marks)
     for step in steps:
         for statement in step(spelling):

@@ -30,6 +30,9 @@ def upgrade() -> None:
         sa.Column("given_id", sa.Text),
         sqlite_autoincrement=True,
     )
+    if op.get_bind().dialect.name == "postgresql":
+        # The planner's statistics would hold samples, out of the reach of `erase`.
+        op.execute("ALTER TABLE review_notes ALTER COLUMN note SET STATISTICS 0")
     op.drop_index("review_items_free_idx", "review_items")
     _rank_by_worth()
     for name, columns, condition in (
