@@ -10,7 +10,7 @@ from sqlalchemy import (
     Connection,
     Date,
     DateTime,
-    FromClause,
+    Select,
     Text,
     cast,
     func,
@@ -32,6 +32,9 @@ from siftwell.store.insight.slices import (
     group_of,
     polarity_of,
 )
+from siftwell.store.review.tables import verdicts
+
+_Query = Select[*tuple[Any, ...]]
 
 MOST_COUNTS = 500_000
 
@@ -60,34 +63,13 @@ def count_reviews(
 
     Split by aspect, a review counts once for each aspect that it mentions.
     """
-    wanted = conditions(connection, shape, part)
-    rows: FromClause = WITH_VERDICTS
-    label: ColumnElement[Any] = FINAL_LABEL
-    group: ColumnElement[Any] = cast(null(), Text)
-    if shape.is_by_aspect(part.by):
-        aspects = listed(connection, [part.group] if part.group else shape.aspects, Text())
-        rows, group = rows.join(aspects, true()), aspects.c.value
-        label = polarity_of(connection, group)
-    elif part.by is not None:
-        group = group_of(connection, shape, part.by)
-
-    # By day first, so that a date is turned into its period once, and not for every review.
-    keys = [current.date, group.label("grouping"), label.label("outcome")]
-    days = (
-        select(
-            *keys, func.count().label("reviews"), func.count().filter(IS_WAITING).label("waiting")
-        )
-        .select_from(rows)
-        .where(*wanted)
-        .group_by(current.date, "grouping", "outcome")
-        .subquery()
-    ).c
-    sums = [cast(func.sum(days[name]), BigInteger).label(name) for name in ("reviews", "waiting")]
+    count = _count_aspects if shape.is_by_aspect(part.by) else _count_days
+    parts = count(connection, shape, part, per).subquery().c
+    sums = [cast(func.sum(parts[name]), BigInteger).label(name) for name in ("reviews", "waiting")]
     periods = (
-        select(_period_of(connection, days.date, per).label("period"), *days["grouping", "outcome"])
-        .add_columns(*sums, func.sum(sums[0]).over(partition_by=days.grouping).label("in_group"))
-        .where(days.outcome.is_not(None) if shape.is_by_aspect(part.by) else true())
-        .group_by("period", days.grouping, days.outcome)
+        select(*parts["period", "grouping", "outcome"])
+        .add_columns(*sums, func.sum(sums[0]).over(partition_by=parts.grouping).label("in_group"))
+        .group_by(parts.period, parts.grouping, parts.outcome)
         .subquery()
     ).c
     query = select(*periods["period", "grouping", "outcome", "reviews", "waiting"])
@@ -101,6 +83,41 @@ def count_reviews(
             "fewer values, longer periods, or fewer dates."
         )
     return [Count(*row) for row in found]
+
+
+def _count_days(connection: Connection, shape: Shape, part: Slice, per: Per) -> _Query:
+    """By day, so that a date is turned into its period once, and not for every review."""
+    group = cast(null(), Text) if part.by is None else group_of(connection, shape, part.by)
+    period = _period_of(connection, current.date, per).label("period")
+    return (
+        _counting(connection, shape, part)
+        .add_columns(period, group.label("grouping"), FINAL_LABEL.label("outcome"))
+        .group_by(current.date, "grouping", "outcome")
+    )
+
+
+def _count_aspects(connection: Connection, shape: Shape, part: Slice, per: Per) -> _Query:
+    """Reviews that say the same of every aspect are counted together, and only then taken apart."""
+    period = _period_of(connection, current.date, per).label("period")
+    alike = (
+        _counting(connection, shape, part)
+        .add_columns(period, current.outputs, verdicts.c.aspects)
+        .group_by("period", current.outputs, verdicts.c.id)
+        .subquery()
+    )
+    aspects = listed(connection, [part.group] if part.group else shape.aspects, Text())
+    polarity = polarity_of(connection, aspects.c.value, alike.c.outputs, alike.c.aspects)
+    return (
+        select(*alike.c["period", "reviews", "waiting"])
+        .add_columns(aspects.c.value.label("grouping"), polarity.label("outcome"))
+        .join_from(alike, aspects, true())
+        .where(polarity.is_not(None))
+    )
+
+
+def _counting(connection: Connection, shape: Shape, part: Slice) -> _Query:
+    counts = [func.count().label("reviews"), func.count().filter(IS_WAITING).label("waiting")]
+    return select(*counts).select_from(WITH_VERDICTS).where(*conditions(connection, shape, part))
 
 
 def _period_of(connection: Connection, day: ColumnElement[date], per: Per) -> ColumnElement[date]:

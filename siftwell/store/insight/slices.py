@@ -16,7 +16,7 @@ from siftwell.store.clock import database_time
 from siftwell.store.dialects import json_text
 from siftwell.store.jobs.input_rows import POSITIONS, is_row
 from siftwell.store.jobs.tables import origins, reviews
-from siftwell.store.review.models import ASPECT_PREFIX, EXTRA_VERDICTS, queue_models
+from siftwell.store.review.models import ASPECT_PREFIX, EXTRA_VERDICTS, NOT_MENTIONED, queue_models
 from siftwell.store.review.tables import IS_WAITING as ITEM_IS_WAITING
 from siftwell.store.review.tables import review_items, verdicts
 from siftwell.store.sources.reading import read_layout
@@ -39,7 +39,6 @@ IS_WAITING = (
     & review_items.c.verdict_id.is_(None)
 )
 
-_NOT_MENTIONED = "not_mentioned"
 # The other fields of a row of `siftwell trends`.
 _TAKEN_NAMES = ("period", "reviews", "waiting", "shares")
 _ROWS_LOOKED_AT = 300
@@ -161,11 +160,16 @@ def group_of(connection: Connection, shape: Shape, by: str) -> ColumnElement[Any
     )
 
 
-def polarity_of(connection: Connection, aspect: ColumnElement[str]) -> ColumnElement[Any]:
+def polarity_of(
+    connection: Connection,
+    aspect: ColumnElement[str],
+    outputs: ColumnElement[Any] = current.outputs,
+    answers: ColumnElement[Any] = verdicts.c.aspects,
+) -> ColumnElement[Any]:
     """What a review says of an aspect, by a person if one has judged it; null if nothing."""
-    judged = json_text(connection, verdicts.c.aspects, aspect)
-    scored = json_text(connection, current.outputs, literal(ASPECT_PREFIX, Text) + aspect)
-    return func.nullif(func.coalesce(judged, scored), _NOT_MENTIONED)
+    judged = json_text(connection, answers, aspect)
+    scored = json_text(connection, outputs, literal(ASPECT_PREFIX, Text) + aspect)
+    return func.nullif(func.coalesce(judged, scored), NOT_MENTIONED)
 
 
 def aspects_of(
@@ -178,7 +182,7 @@ def aspects_of(
         if name.startswith(ASPECT_PREFIX)
     }
     said = {**scored, **(judged or {})}
-    return {name: each for name, each in said.items() if each not in (None, _NOT_MENTIONED)}
+    return {name: each for name, each in said.items() if each not in (None, NOT_MENTIONED)}
 
 
 def label_in(connection: Connection, shape: Shape, part: Slice) -> ColumnElement[Any]:

@@ -18,6 +18,7 @@ CANNOT_JUDGE = "cannot_judge"
 EXTRA_VERDICTS = ("neutral", "mixed", CANNOT_JUDGE)
 
 ASPECT_PREFIX = "aspect_"
+NOT_MENTIONED = "not_mentioned"
 KINDS = ("sentiment", "stars", "aspects", "label")
 
 # Spelled out in the SQL: lists of parameters would be expanded anew for every batch.

@@ -46,6 +46,7 @@ from siftwell.store.jobs.scores import IS_FINAL, PLAIN_COLUMNS
 from siftwell.store.jobs.tables import JobState, job_references, jobs, origins, reviews, scores
 from siftwell.store.registry import read_outputs
 from siftwell.store.review.intake import queue_again, read_asker
+from siftwell.store.review.models import NOT_MENTIONED
 from siftwell.store.review.removal import drop_outdated
 from siftwell.store.review.tables import item_key, review_models
 from siftwell.store.sources.tables import source_reviews, sources
@@ -228,9 +229,12 @@ def _word_outputs(connection: Connection, model: str) -> ColumnElement[Any]:
     words = [f.name for f in fields if f.type == pa.string() and f.name not in PLAIN_COLUMNS]
     if not words:
         return null()
-    build = func.jsonb_build_object if is_postgresql(connection) else func.json_object
-    cells = [(cast(name, Text), scores.c.outputs[name].as_string()) for name in words]
-    return build(*chain.from_iterable(cells))
+    # Most aspects are not mentioned, and counting is quicker the less there is to compare.
+    said = (func.nullif(scores.c.outputs[name].as_string(), NOT_MENTIONED) for name in words)
+    cells = chain.from_iterable(zip((cast(name, Text) for name in words), said, strict=True))
+    if is_postgresql(connection):
+        return func.jsonb_strip_nulls(func.jsonb_build_object(*cells))
+    return func.json_object(*cells)
 
 
 def _are_rows(connection: Connection, source: str, keys: list[int]) -> ColumnElement[bool]:
