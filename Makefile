@@ -25,7 +25,7 @@ servers: .venv/.installed-dev
 
 # 200 random faults over 1,000,000 rows.
 chaos: servers
-	$(BIN)/python -m benchmarks.chaos
+	$(BIN)/python -m benchmarks.service.chaos
 
 # Speed beside accuracy, with every peer. DATA is a folder of the public sets.
 bench: bench-setup

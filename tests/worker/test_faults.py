@@ -1,4 +1,4 @@
-"""Every fault once, on real processes and servers. `python -m benchmarks.chaos` runs hundreds."""
+"""Every fault once, on real processes and servers. `make chaos` runs hundreds."""
 
 import pytest
 

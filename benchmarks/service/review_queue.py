@@ -1,6 +1,6 @@
 """The next item, the overview and a CSV export, with a long queue on PostgreSQL. Needs Linux.
 
-python -m benchmarks.review_queue [--scores 5000000]
+python -m benchmarks.service.review_queue [--scores 5000000]
 """
 
 import re

@@ -1,6 +1,6 @@
 """How long jobs wait on warm workers: idle, and during a backfill.
 
-python -m benchmarks.latency DATA_FOLDER [--against CHECKOUT]
+python -m benchmarks.service.latency DATA_FOLDER [--against CHECKOUT]
 
 A small job is 20 medium reviews. By `queue`, its time runs from the call that submits until a
 caller that polls sees it ended. By `http`, it runs until the Python client has the results.
@@ -46,7 +46,7 @@ def running(checkout: Path, workers: int, texts: list[str]) -> Iterator[tuple[Ri
         rig.start("serve", "--port", 0, **there)
         url = wait_until(lambda: re.search(r"Serving on (\S+)", rig.log), "the server")[1]
         wait_until(lambda: rig.log.count("Ready.") == workers, "the workers", 600)
-        script = (CHECKOUT / "benchmarks/small_caller.py").read_text()
+        script = (CHECKOUT / "benchmarks/service/small_caller.py").read_text()
         command = [sys.executable, "-c", script, url, token]
         with subprocess.Popen(command, cwd=checkout, **pipes) as caller:
 

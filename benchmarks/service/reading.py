@@ -1,6 +1,6 @@
 """Time and peak memory of reading a clean CSV file, beside bare pyarrow.csv.
 
-    python benchmarks/reading.py [--rows 1000000 10000000] [--formats]
+    python -m benchmarks.service.reading [--rows 1000000 10000000] [--formats]
 
 Each reader runs in a process of its own, on a generated file in the temporary folder.
 """
@@ -26,7 +26,7 @@ from siftwell.files import ReadOptions, read_reviews, write_results
 
 COLUMNS = ["review_id", "date", "stars", "review_text"]
 SCHEMA = pa.schema([(name, pa.string()) for name in COLUMNS])
-EXAMPLES = Path(__file__).parent.parent / "examples" / "reviews.csv"
+EXAMPLES = Path(__file__).parents[2] / "examples" / "reviews.csv"
 DISTINCT_TEXTS = 50_000
 RUNS = 3
 

@@ -1,6 +1,6 @@
 """Upgrading a database of 0.2.0, after a first attempt is killed; and storing beside that release.
 
-    python -m benchmarks.upgrade DATA_FOLDER [--rows 1000000] [--nights 2] [--sqlite]
+    python -m benchmarks.service.upgrade DATA_FOLDER [--rows 1000000] [--nights 2] [--sqlite]
 
 Both releases score with the tests' stand-in, so that only storage differs.
 """
@@ -17,8 +17,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchmarks.nights import COUNT, PART_ROWS, night_of, timed
 from benchmarks.rigs import medium_reviews, throwaway_service
+from benchmarks.service.nights import COUNT, PART_ROWS, night_of, timed
 from benchmarks.speed.releases import THIS, Release, release_at
 from siftwell.files import write_results
 from tests.store.released.record import RELEASES

@@ -1,6 +1,6 @@
 """How long a lone worker with default settings takes to end its jobs after each kind of fault.
 
-python -m benchmarks.recovery
+python -m benchmarks.service.recovery
 
 The scorer is the tests' stand-in, so loading a real model adds its few seconds to each restart.
 """

@@ -1,4 +1,4 @@
-"""Times small jobs for benchmarks/latency.py, in whichever checkout of Siftwell it is run.
+"""Times small jobs for benchmarks/service/latency.py, in whichever checkout of Siftwell it is run.
 
 Each line in is a way to call and some reviews, as JSON. Each line out is the seconds they took.
 """

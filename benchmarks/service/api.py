@@ -1,6 +1,6 @@
 """Rows a second through the HTTP API: a CSV upload until its 202, and a Parquet download.
 
-    python -m benchmarks.api [--rows 1000000]
+    python -m benchmarks.service.api [--rows 1000000]
 
 It runs a real `siftwell serve` on a throwaway PostgreSQL and Redis. No worker runs: between the
 two steps, random scores are written straight into the database.
@@ -18,8 +18,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from sqlalchemy import update
 
-from benchmarks.reading import generate
 from benchmarks.rigs import throwaway_service
+from benchmarks.service.reading import generate
 from siftwell import Client
 from siftwell.service import Service
 from siftwell.store.access.tokens import Role, create_token

@@ -1,6 +1,6 @@
 """Random faults over a large load, with the promise checked in SQL after each.
 
-python -m benchmarks.chaos [--real-scorer]
+python -m benchmarks.service.chaos [--real-scorer]
 
 Launchers, Celery workers, Redis and PostgreSQL are real. To fit in minutes on one core, reviews are
 short, leases last 1.5 s, and the scorer is the tests' stand-in, whose scores are known beforehand.

@@ -1,6 +1,6 @@
 """A schedule's first run, its later nights, and the speed of a plain submit.
 
-    python -m benchmarks.incremental DATA [--rows N] [--drops N] [--sqlite] [--no-export]
+    python -m benchmarks.service.incremental DATA [--rows N] [--drops N] [--sqlite] [--no-export]
 
 Each command is a process of its own, timed from start to exit, and scores with the default model.
 The first run scores every row, so at full size it takes minutes.

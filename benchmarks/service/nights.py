@@ -1,6 +1,6 @@
 """A source on PostgreSQL, night after night: its disk, its time, and counting and erasing in it.
 
-    python -m benchmarks.nights DATA_FOLDER [--rows 1000000] [--nights 30] [--shuffle]
+    python -m benchmarks.service.nights DATA_FOLDER [--rows 1000000] [--nights 30] [--shuffle]
 
 Each night is `siftwell score --source --snapshot` on all of the reviews, of which 1% have been
 edited, with an engine that does nothing. CPU time includes the server's, so it needs Linux.
