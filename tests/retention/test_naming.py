@@ -120,3 +120,14 @@ def test_a_review_that_was_sent_twice_with_no_id_is_one_review(make_rig, siftwel
     siftwell("erase", 1, 4, "--job", job.id)
     assert texts_of(rig, job) == [None, None, SECRET, None]
     assert texts_of(rig, scored(rig, texts[3:])) == [None]
+
+
+def test_the_planner_keeps_no_sample(postgres, make_rig, siftwell):
+    ids = ["1", "2", "3"]
+    scored(rig := make_rig(), [f"{SECRET} {name}" for name in ids], ids, customer=[SECRET] * 3)
+    for item in Queue(rig).take("ann", 10):
+        Queue(rig).give(item, "mixed", "ann", note=SECRET)
+    rig.sql("ANALYZE")
+    siftwell("erase", *ids)
+    samples = "SELECT CAST(pg_stats AS TEXT) FROM pg_stats WHERE schemaname = 'public'"
+    assert rig.sql(samples) and "Zanzibar" not in str(rig.sql(samples))
