@@ -118,7 +118,7 @@ class _Table:
 
         # A column that the source no longer has is emptied, so that no old value stays.
         names = [sql.Identifier(name) for name in kinds]
-        values = [
+        values: list[sql.Composable] = [
             sql.SQL("CAST({} AS {})").format(
                 sql.Identifier(name) if name in wanted else sql.NULL, sql.SQL(kind)
             )
@@ -136,7 +136,8 @@ class _Table:
             "WHERE NOT EXISTS (SELECT FROM {table} AS t WHERE t.review_key = s.review_key "
             "AND ROW({}) IS NOT DISTINCT FROM ROW(s.*)) "
             "ON CONFLICT (review_key) DO UPDATE SET ({}) = ROW({})",
-            *map(_listed, (names, values, names, old, names, new)),
+            *(_listed(names), _listed(values), _listed(names)),
+            *(_listed(old), _listed(names), _listed(new)),
         )
 
     def _fit(self, wanted: Mapping[str, str]) -> dict[str, str]:
