@@ -87,7 +87,7 @@ def stars(data: Path, work: Path) -> None:
 
 
 def aspects(data: Path, work: Path) -> None:
-    recipe = "--preset aspects --from default --learning-rate 6e-3 --dropout 0.3"
+    recipe = "--preset aspects --from default"
     semeval = train(work / "semeval", data / "semeval14_restaurants_train.parquet", *recipe.split())
     found = evaluate(semeval, data / "semeval14_restaurants_test.parquet")["aspects"]["overall"]
     click.echo(

@@ -68,6 +68,8 @@ PRESETS = {
 
 _PRESET_OF_HEAD = {"classes": "bilstm", "ordinal": "stars", "aspects": "aspects"}
 _FINE_TUNING = {"learning_rate": 1e-3, "dropout": 0.15, "word_dropout": 0.05, "crop": 0}
+# A model of sentiment has yet to learn what a review is about, which the gentle rate cannot teach.
+_FIRST_ASPECTS = {"learning_rate": 1e-2, "dropout": 0.3}
 
 
 def customise(
@@ -83,6 +85,8 @@ def customise(
         head = values["network"]["head"]
         values |= _FINE_TUNING | start.model_dump(include={"tokenizer", "network"})
         values["network"]["head"] = head
+        if head == "aspects" != own_head:
+            values |= _FIRST_ASPECTS
     for name, value in changes.items():
         if value is not None:
             parts = [values[part] for part in ("tokenizer", "network") if name in values[part]]
