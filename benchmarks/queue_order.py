@@ -26,11 +26,12 @@ def pools(data: Path) -> dict[str, list[Path]]:
     def files(sources: tuple[str, ...], split: str) -> list[Path]:
         return [path for name in sources for path in sorted(data.glob(f"{name}_{split}.parquet"))]
 
-    return {
+    parts = {
         "English, from sources never trained on": files(REPORTING_ENGLISH, "t*"),
         "English, test splits of the training sources": files(TRAINING_ENGLISH, "test"),
         "other languages, test splits": files(REPORTING_OTHERS + TRAINING_OTHERS, "test"),
     }
+    return {"all three in one queue": [path for part in parts.values() for path in part]} | parts
 
 
 def corrected(pool: pa.Table, model: str, verdicts: int) -> tuple[int, int, int, int]:
