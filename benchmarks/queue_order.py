@@ -73,7 +73,7 @@ def main(data: Path, model: str, verdicts: int) -> None:
         flagged, opposite, by_doubt, by_worth = corrected(pool, model, verdicts)
         click.echo(
             f"| {name} | {len(pool):,} | {flagged:,} | {opposite:,} | {by_doubt:,} | {by_worth:,} "
-            f"| {by_worth / max(by_doubt, 1):.1f} |"
+            f"| {by_worth / max(by_doubt, 1):.2f} |"
         )
 
 
