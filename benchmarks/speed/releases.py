@@ -42,6 +42,7 @@ class Release:
         paths = filter(None, [str(self.folder), variables.get("PYTHONPATH")])
         own = {name: text for name, text in os.environ.items() if not name.startswith("SIFTWELL_")}
         environment = own | variables | {"PYTHONPATH": os.pathsep.join(paths)}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
         command = [sys.executable, "-P", *map(str, arguments)]
         return subprocess.Popen(command, env=environment, text=True, **options)
 
