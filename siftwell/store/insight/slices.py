@@ -215,7 +215,10 @@ def conditions(connection: Connection, shape: Shape, part: Slice) -> list[Column
         that_day = select(origins.c.number).where(origins.c.created_at.between(first, last))
         found.append((current.stored_row // POSITIONS).in_(that_day))
     # Allowed a join, the planner searches every stored text, which pays only for a wide slice.
-    is_wide = part.group is None and (part.until or date.today()) - (part.since or date.min) > _WIDE
+    is_wide = (
+        part.group is None
+        and (part.until or shape.latest or date.max) - (part.since or date.min) > _WIDE
+    )
     for pattern in patterns(part):
         if is_wide and not part.scored:
             holds = is_row(reviews, current.stored_row) & reviews.c.text.regexp_match(pattern)
