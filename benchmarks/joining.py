@@ -20,11 +20,12 @@ from siftwell.files import ReadOptions, read_reviews
 
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 LAYOUTS = {
-    "headline, Pros:, Cons:": "{0}\nPros: {1}\nCons: {2}",
     "headline and bare parts": "{0}\n{1}\n{2}",
+    "headline, Pros:, Cons:": "{0}\nPros: {1}\nCons: {2}",
 }
-PAIRS = {"Pros:, Cons:": "Pros: {1}\nCons: {2}", "bare parts": "{1}\n{2}"}
-PAIRS |= {
+PAIRS = {
+    "bare parts": "{1}\n{2}",
+    "Pros:, Cons:": "Pros: {1}\nCons: {2}",
     "Liked:, Disliked:": "Liked: {1}\nDisliked: {2}",
     "pros alone": "{1}",
     "cons alone": "{2}",
@@ -32,20 +33,21 @@ PAIRS |= {
 
 
 def compare(model: str | None, readings: dict[str, list[str]], stars: np.ndarray) -> None:
-    """Two-way, on the reviews that do not have three stars. Each is tested against the first."""
-    scorer, is_positive, first = siftwell.load(model), stars[stars != 3] > 3, None
-    print(f"\n{len(is_positive):,} reviews{'balanced':>26}{'wrong':>7}{'unflagged':>11}{'p':>8}")
+    """Three stars are neutral. Each reading is tested against the first, on the same reviews."""
+    scorer, first = siftwell.load(model), None
+    truth = np.select([stars < 3, stars > 3], ["negative", "positive"], "neutral")
+    print(f"\n{len(truth):,} reviews, {(truth == 'neutral').mean():.0%} of them neutral")
+    print(f"{'right':>34}{'neutral':>9}{'wrong, unflagged':>18}{'p':>8}")
     for name, texts in readings.items():
-        results = scorer.score(pa.array(texts).filter(stars != 3))
-        leaning = np.asarray(results["p_positive"]) > np.asarray(results["p_negative"])
-        right = leaning == is_positive
+        results = scorer.score(texts)
+        labels = np.array(results["label"].to_pylist())
+        right = labels == truth
         first = right if first is None else first
         differ = right != first
         p = binomtest(int(right[differ].sum()), int(differ.sum())).pvalue if differ.any() else 1
-        balanced = (right[is_positive].mean() + right[~is_positive].mean()) / 2
-        opposite = np.asarray(results["label"]) == np.where(is_positive, "negative", "positive")
-        unflagged = (opposite & ~np.asarray(results["needs_review"])).sum()
-        print(f"{name:30}{balanced:9.1%}{(~right).sum():7}{unflagged:11}{p:8.3f}")
+        missed = ~right & ~np.asarray(results["needs_review"])
+        neutral = (labels == "neutral").mean()
+        print(f"{name:26}{right.mean():8.1%}{neutral:9.1%}{missed.mean():18.1%}{p:8.3f}")
 
 
 @click.command()

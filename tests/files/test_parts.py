@@ -26,14 +26,13 @@ EXPECTED = {
         "Dull from start to end.",
     ],
     "liked_disliked_columns.csv": [
-        "Liked: Spotless room and a lovely breakfast",
-        "Disliked: Filthy bathroom and a rude night porter",
-        "Liked: Wonderful staff, superb bed, perfect location\n"
-        "Disliked: The lift was a little slow",
+        "Spotless room and a lovely breakfast",
+        "Filthy bathroom and a rude night porter",
+        "Wonderful staff, superb bed, perfect location\nThe lift was a little slow",
     ],
     "pros_cons_columns.csv": [
-        "Pros: Great team, fair pay and interesting work\nCons: None that I can think of",
-        "Pros: Free parking\nCons: Bullying managers, unpaid overtime and awful vans",
+        "Great team, fair pay and interesting work\nNone that I can think of",
+        "Free parking\nBullying managers, unpaid overtime and awful vans",
     ],
     "play_console_utf16.csv": [
         "Syncs instantly, never lost a note.",
@@ -113,16 +112,16 @@ def test_every_part_is_joined_once(read):
         "Acme Works,Fair,Would stay,Pay,Hours\n"
         "Acme Works,Left after a…,Left after a week,,\n"
         "Acme Works,Bad,Badly run,,\n"
-        'Acme Works,Fine,"Fine\nPros: Pay",Pay,\n'
+        'Acme Works,Fine,"Fine\nPay",Pay,\n'
     )
     assert read.texts(content) == [
-        "Fair\nWould stay\nPros: Pay\nCons: Hours",
+        "Fair\nWould stay\nPay\nHours",
         "Left after a week",
         "Bad\nBadly run",
-        "Fine\nPros: Pay",
+        "Fine\nPay",
     ]
     lists = {"text": "Fine", "pros": ["light", "cheap"], "cons": []}
-    assert read.texts(json.dumps(lists)) == ["Fine\nPros: light, cheap"]
+    assert read.texts(json.dumps(lists)) == ["Fine\nlight, cheap"]
     assert "only numbers" in read.refusal("likes,dislikes\n1,2\n")
 
 
@@ -130,7 +129,7 @@ def test_given_columns_are_joined_in_their_order(read):
     content = 'Export\nb,a,"Why, then?",cons\n2,1,so,No Negative\n,1,,slow\n,,,\n'
     for several in ("a,b", ("a", "b"), "2,b", ("a,b", "A")):
         assert read.texts(content, text_column=several) == ["1\n2", "1"]
-    assert read.texts(content, text_column=("Why, then?", "cons")) == ["so", "Cons: slow"]
+    assert read.texts(content, text_column=("Why, then?", "cons")) == ["so", "slow"]
     assert read.texts(content, text_column="cons") == ["No Negative", "slow"]
     assert "no column 'c'" in read.refusal(content, text_column="a,c")
 

@@ -24,14 +24,12 @@ from siftwell.files.columns.names import (
 
 
 class Role(StrEnum):
-    """A side of a pair is named in the joined text, by its value here."""
-
     BODY = "body"
     TITLE = "title"
-    PROS = "Pros"
-    CONS = "Cons"
-    LIKED = "Liked"
-    DISLIKED = "Disliked"
+    PROS = "pros"
+    CONS = "cons"
+    LIKED = "liked"
+    DISLIKED = "disliked"
 
 
 _SIDES = {
@@ -178,7 +176,10 @@ def _parent(name: str) -> str:
 
 
 class Joiner:
-    """Makes one text of a file's parts. The first rows settle which doubtful ones belong."""
+    """Makes one text of a file's parts. The first rows settle which doubtful ones belong.
+
+    The parts are not named: after "Pros:" and "Cons:", the default model leans to neutral.
+    """
 
     def __init__(
         self,
@@ -269,8 +270,7 @@ def _as_part(cells: pa.ChunkedArray, role: Role) -> pa.ChunkedArray:
         items = pc.replace_substring_regex(cells, r'^\["?|"?\]$', "")
         cells = pc.if_else(is_list, pc.replace_substring(items, '", "', ", "), cells)
     is_filler = pc.is_in(pc.ascii_lower(cells), _FILLERS)
-    cells = pc.if_else(pc.or_(is_filler, pc.equal(cells, "")), None, cells)
-    return cells if role == Role.TITLE else pc.binary_join_element_wise(f"{role}:", cells, " ")
+    return pc.if_else(pc.or_(is_filler, pc.equal(cells, "")), None, cells)
 
 
 def _unless_repeated(cells: pa.ChunkedArray, bodies: pa.ChunkedArray, role: Role) -> pa.Array:
@@ -279,12 +279,16 @@ def _unless_repeated(cells: pa.ChunkedArray, bodies: pa.ChunkedArray, role: Role
         starts = (pc.utf8_slice_codeunits(each, 0, 2) for each in (cells, bodies))
         suspects = pc.equal(*starts)
     else:
-        suspects = pc.and_(pc.match_substring(bodies, f"{role}: "), pc.is_valid(cells))
+        suspects = pc.and_(pc.is_valid(bodies), pc.is_valid(cells))
     rows = pc.indices_nonzero(suspects)
-    holds = _starts_with_title if role == Role.TITLE else str.__contains__
+    holds = _starts_with_title if role == Role.TITLE else _has_as_lines
     repeated = np.zeros(len(cells), np.bool_)
     repeated[rows] = list(map(holds, bodies.take(rows).to_pylist(), cells.take(rows).to_pylist()))
     return pc.if_else(repeated, None, cells)
+
+
+def _has_as_lines(body: str, part: str) -> bool:
+    return f"\n{part}\n" in f"\n{body}\n"
 
 
 def _starts_with_title(body: str, title: str) -> bool:
