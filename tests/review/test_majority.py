@@ -1,14 +1,17 @@
 import json
 from collections import Counter
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from random import Random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from siftwell.retention.pruning import prune_text
 from siftwell.review.majority import outcome_of
 from siftwell.review.verdicts import Reply, find_judged, give_verdict
+from siftwell.store.review.closing import dismiss, restore
+from siftwell.store.review.selection import Selection
 from siftwell.store.review.verdicts import Verdict
 from tests.support.review_queue import csv_rows, label, opposite
 from tests.support.rig import reviews
@@ -60,6 +63,28 @@ def test_in_a_tie_the_latest_stands_until_another_reviewer_decides(queue):
     [item] = queue.take("c")
     queue.give(item, "negative", "c")
     assert queue.verdicts() == {"text": "negative"} and queue.counts() == (0, 0, 1)
+
+
+def test_a_tie_brings_back_no_review_that_was_edited_deleted_or_pruned(queue):
+    queue.score(["pruned"], ["0"], source="web", dates=[date(2001, 1, 1)])
+    queue.score(["edited", "deleted", "stands"], ["1", "2", "3"], source="app")
+    rows = queue.export()
+    queue.answer(rows, "negative", reviewer="a")
+    prune_text(queue.rig.service, timedelta(365))
+    queue.score(["new", "stands"], ["1", "3"], threshold=0, source="app", snapshot=True)
+
+    assert queue.answer(rows, "mixed", reviewer="b").recorded == 4
+    assert queue.database.commit(restore, Selection()) == 0
+    assert queue.counts() == (1, 0, 4) and queue.texts() == ["stands"]
+
+
+def test_a_dismissed_second_opinion_can_be_put_back(queue):
+    queue.score(["tied", "settled"], source="web")
+    rows = queue.export()
+    queue.answer(rows, "negative", reviewer="a")
+    queue.answer(rows, {"tied": "mixed", "settled": "negative"}.get, reviewer="b")
+    assert queue.database.commit(dismiss, Selection()) == 1 and queue.counts() == (0, 0, 2)
+    assert queue.database.commit(restore, Selection()) == 1 and queue.texts() == ["tied"]
 
 
 @pytest.mark.parametrize("again", [{"reviewer": "first"}, {"reviewer": "first", "note": "!"}, {}])

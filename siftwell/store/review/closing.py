@@ -6,10 +6,9 @@ from sqlalchemy import ColumnElement, Connection, func, select, update
 
 from siftwell.store.clock import now
 from siftwell.store.dialects import is_among
-from siftwell.store.review.removal import close_unasked
+from siftwell.store.review.removal import MAY_RETURN, close_unasked
 from siftwell.store.review.selection import Selection, entry_conditions, item_conditions
 from siftwell.store.review.tables import (
-    IS_ASKING,
     IS_WAITING,
     Closed,
     has_entry,
@@ -44,10 +43,11 @@ def expire(connection: Connection, items: Collection[int], seconds: float) -> in
 
 
 def restore(connection: Connection, selection: Selection) -> int:
-    """The selected reviews that left with no verdict ask again, for the full time."""
-    on_entries = [~IS_ASKING, *entry_conditions(connection, selection)]
+    """The selected reviews that were dismissed or have expired ask again, for the full time."""
+    on_entries = [MAY_RETURN, *entry_conditions(connection, selection)]
     selected = item_conditions(connection, selection)
-    items = _lock(connection, _items.verdict_id.is_(None), has_entry(*on_entries), *selected)
+    is_unsettled = _items.closed_as.is_distinct_from(Closed.JUDGED.value)
+    items = _lock(connection, is_unsettled, has_entry(*on_entries), *selected)
     _mark_entries(connection, items, None, *on_entries)
     reopening = update(review_items).values(closed_as=None, renewed_at=now())
     connection.execute(reopening.where(is_among(connection, _items.item, items)))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sqlalchemy import ColumnElement, Connection, Table, case, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, Connection, Table, delete, exists, func, select, update
 
 from siftwell.store.dialects import hold_lock, is_among
 from siftwell.store.jobs.input_rows import Keys, among_rows, row_key, slices
@@ -17,6 +17,7 @@ from siftwell.store.review.tables import (
     Closed,
     has_entry,
     item_key,
+    of_entry,
     rank_of,
     review_entries,
     review_items,
@@ -36,6 +37,18 @@ _IS_UNJUDGED = (
     .correlate(review_entries)
     .scalar_subquery()
 )
+_IS_OUTDATED = of_entry(reviews.c.text_hash).is_distinct_from(
+    select(source_reviews.c.text_hash)
+    .filter_by(review_key=_entries.review_key)
+    .correlate(review_entries)
+    .scalar_subquery()
+)
+# An entry that left with its review's edit, deletion or pruned text never asks again.
+MAY_RETURN = (
+    ~IS_ASKING
+    & of_entry(reviews.c.text.is_not(None))
+    & (_entries.source.is_(None) | _entries.review_key.is_(None) | ~_IS_OUTDATED)
+)
 
 
 def drop_outdated(
@@ -46,11 +59,6 @@ def drop_outdated(
     The entries of later jobs are left to those. So are those of judged items, which say whose
     text the verdict is about.
     """
-    text_hash = select(reviews.c.text_hash).where(
-        reviews.c.job_number == _entries.job_number, reviews.c.position == _entries.position
-    )
-    current = select(source_reviews.c.text_hash).filter_by(review_key=_entries.review_key)
-    is_outdated = text_hash.scalar_subquery().is_distinct_from(current.scalar_subquery())
     later = review_entries.alias("later").c
     is_repeated = exists().where(
         later.review_key == _entries.review_key,
@@ -59,8 +67,8 @@ def drop_outdated(
         _entries.job_number < job_number,
         _IS_UNJUDGED | ((later.model == _entries.model) & (later.reason == _entries.reason)),
     )
-    is_dropped = (_entries.job_number <= job_number) & ((is_outdated & _IS_UNJUDGED) | is_repeated)
-    is_stale = (_entries.job_number <= job_number) & IS_ASKING & is_outdated
+    is_dropped = (_entries.job_number <= job_number) & ((_IS_OUTDATED & _IS_UNJUDGED) | is_repeated)
+    is_stale = (_entries.job_number <= job_number) & IS_ASKING & _IS_OUTDATED
     parts = [is_among(connection, _entries.review_key, keys) for keys in slices(review_keys)]
     items = {
         item
@@ -108,11 +116,10 @@ def forget_erased(connection: Connection, erased: pa.Table, twin_hashes: Keys) -
 
 def close_unasked(connection: Connection, items: Collection[int], why: Closed) -> None:
     """Close those of these items that wait, though no review asks for them any more."""
-    closed_as = case((_items.verdict_id.is_(None), why.value), else_=Closed.JUDGED.value)
     connection.execute(
         update(review_items)
         .where(is_among(connection, _items.item, items), IS_WAITING, ~has_entry(IS_ASKING))
-        .values(closed_as=closed_as, hold_id=None)
+        .values(closed_as=why.value, hold_id=None)
     )
 
 

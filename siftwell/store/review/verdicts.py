@@ -27,9 +27,9 @@ from siftwell.store.access.reach import Reach
 from siftwell.store.clock import database_time
 from siftwell.store.dialects import is_among
 from siftwell.store.review.models import ASPECT_PREFIX
+from siftwell.store.review.removal import MAY_RETURN, close_unasked
 from siftwell.store.review.selection import Selection, item_conditions
 from siftwell.store.review.tables import (
-    IS_ASKING,
     IS_WAITING,
     Closed,
     item_key,
@@ -121,8 +121,9 @@ def point_items(connection: Connection, pointers: Sequence[tuple[int, int | None
     ]
     connection.execute(update(review_items).where(_items.item == bindparam("key")), rows)
     if waiting := [item for item, _, waits in pointers if waits]:
-        left = is_among(connection, review_entries.c.item, waiting) & ~IS_ASKING
+        left = is_among(connection, review_entries.c.item, waiting) & MAY_RETURN
         connection.execute(update(review_entries).where(left).values(has_left=None))
+        close_unasked(connection, waiting, Closed.DISMISSED)
 
 
 def question_with_verdicts(connection: Connection, model: str) -> int | None:
