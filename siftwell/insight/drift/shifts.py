@@ -45,7 +45,7 @@ LIMITS = {
     Measure.CONFIDENCE: 0.20,
     Measure.WORDING: 0.02,
 }
-# Every domain and language differs from a baseline of mixed ones, so only a gross difference counts.
+# Every domain and language differs from a mixed baseline, so only a gross difference counts.
 BASELINE_LIMITS = {Measure.UNKNOWN_RATE: 0.10, Measure.FLAGGED_SHARE: 0.50}
 
 _LANGUAGE_NAMES = {
