@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from siftwell.models.evaluation.lines import table_lines
 from siftwell.models.evaluation.tables import Table, percent
+from siftwell.models.labels import STARS, sides_of
 
 if TYPE_CHECKING:
     from siftwell.models.scorer import Scorer
@@ -19,6 +20,10 @@ NO_LABEL = "(no label)"
 
 _MOST_EXAMPLES = 10
 _SHOWN_CHARACTERS = 200
+_MEANINGS = {
+    stars: ("negative", "neutral", "positive")[side + 1]
+    for stars, side in zip(STARS, sides_of(STARS), strict=True)
+}
 
 
 @dataclass(frozen=True)
@@ -49,10 +54,12 @@ def find_differences(
     A review with no text, as after pruning, is passed over.
     """
     found = Differences()
+    has_stars = {each.bundle.manifest.task.classes == STARS for each in (current, candidate)}
+    meanings = _MEANINGS if len(has_stars) > 1 else {}
     for page in pages:
         old, new = (scorer.score(page["text"]) for scorer in (current, candidate))
         scored = pc.and_(old["error"].is_null(), new["error"].is_null())
-        _add(found, *(table.filter(scored) for table in (page, old, new)))
+        _add(found, meanings, *(table.filter(scored) for table in (page, old, new)))
     return found
 
 
@@ -90,10 +97,13 @@ def difference_lines(found: Differences) -> list[str]:
     return [*(line for table in tables for line in table_lines(table)), *heading, *examples]
 
 
-def _add(found: Differences, reviews: pa.Table, old: pa.Table, new: pa.Table) -> None:
+def _add(
+    found: Differences, meanings: dict[str, str], reviews: pa.Table, old: pa.Table, new: pa.Table
+) -> None:
     before, after = (np.asarray(each["label"].fill_null(NO_LABEL)) for each in (old, new))
     flags = [np.asarray(each["needs_review"]) for each in (old, new)]
-    changed = before != after
+    meant = ([meanings.get(label, label) for label in labels] for labels in (before, after))
+    changed = np.not_equal(*(np.array(labels, object) for labels in meant))
     found.rows += len(reviews)
     found.changed += int(changed.sum())
     found.changed_unflagged += int((changed & ~flags[0] & ~flags[1]).sum())
