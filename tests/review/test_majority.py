@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from siftwell.retention.pruning import prune_text
+from siftwell.retention.pruning import prune_jobs, prune_text
 from siftwell.review.majority import outcome_of
 from siftwell.review.verdicts import Reply, find_judged, give_verdict
 from siftwell.store.review.closing import dismiss, restore
@@ -85,6 +85,20 @@ def test_a_dismissed_second_opinion_can_be_put_back(queue):
     queue.answer(rows, {"tied": "mixed", "settled": "negative"}.get, reviewer="b")
     assert queue.database.commit(dismiss, Selection()) == 1 and queue.counts() == (0, 0, 2)
     assert queue.database.commit(restore, Selection()) == 1 and queue.texts() == ["tied"]
+
+
+def test_dismissed_reviews_with_no_source_go_with_their_job(queue):
+    queue.score(["dismissed", "judged"])
+    queue.score(["current"], ["1"], source="web")
+    queue.answer([row for row in queue.export() if row["text"] == "judged"], "mixed")
+    queue.database.commit(dismiss, Selection())
+    queue.score(["waits"])
+    queue.score(["later"], ["2"], threshold=0, source="web")
+
+    assert prune_jobs(queue.rig.service, timedelta(0)).jobs == 3
+    stored = {text for (text,) in queue.rig.sql("SELECT text FROM reviews")}
+    assert stored == {"judged", "current", "waits", "later"}
+    assert queue.status().dismissed == 1 and queue.counts() == (1, 0, 1)
 
 
 @pytest.mark.parametrize("again", [{"reviewer": "first"}, {"reviewer": "first", "note": "!"}, {}])

@@ -35,7 +35,7 @@ from siftwell.store.jobs.tables import (
     reviews,
     scores,
 )
-from siftwell.store.review.removal import drop_waiting, queued_rows
+from siftwell.store.review.removal import HOLDS_ITS_ROW, drop_waiting, queued_rows
 from siftwell.store.review.tables import review_entries
 from siftwell.store.schedules import running_keys
 from siftwell.store.sources.current import current_rows
@@ -101,7 +101,8 @@ class HeldRows:
     def unheld(self, connection: Connection, rows: Keys) -> Keys:
         """Of ascending rows, those that are not current, referred to or queued."""
         low, high = int(rows[0]), int(rows[-1])
-        held = [queued_rows(connection, among_rows(connection, review_entries, rows.tolist()))]
+        queued = among_rows(connection, review_entries, rows.tolist()) & HOLDS_ITS_ROW
+        held = [queued_rows(connection, queued)]
         if self._source is not None:
             self._read_new_references(connection)
             near = slice(*self._referred.searchsorted([low, high + 1]))
@@ -146,9 +147,10 @@ def next_rows(
 
 def sweep_rows(connection: Connection, held: HeldRows, rows: Keys) -> None:
     """Call it alone, so that no job comes to refer to a row as it goes."""
-    keys = held.unheld(connection, rows).tolist()
+    unheld = held.unheld(connection, rows)
+    drop_waiting(connection, unheld)
     for table in (reviews, scores):
-        connection.execute(delete(table).where(among_rows(connection, table, keys)))
+        connection.execute(delete(table).where(among_rows(connection, table, unheld.tolist())))
 
 
 def forget_swept_jobs(connection: Connection) -> None:

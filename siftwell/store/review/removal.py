@@ -49,6 +49,8 @@ MAY_RETURN = (
     & of_entry(reviews.c.text.is_not(None))
     & (_entries.source.is_(None) | _entries.review_key.is_(None) | ~_IS_OUTDATED)
 )
+# A source's entry that has left is what keeps its review out of the queue. Others keep nothing.
+HOLDS_ITS_ROW = IS_ASKING | _entries.source.is_not(None) | ~_IS_UNJUDGED
 
 
 def drop_outdated(
@@ -88,7 +90,7 @@ def drop_outdated(
 
 
 def drop_waiting(connection: Connection, rows: Keys) -> None:
-    """Call it alone, when the text of these stored rows is pruned. Verdicts stay."""
+    """Call it alone, when these stored rows or their text are pruned. Verdicts stay."""
     items = _delete_entries(connection, rows, _IS_UNJUDGED)
     for keys in slices(rows):
         pruned = update(review_entries).where(among_rows(connection, review_entries, keys))
