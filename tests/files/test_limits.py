@@ -1,12 +1,14 @@
 import gzip
 import io
 import json
+from functools import partial
 
 import pyarrow as pa
 import pytest
 import xlsxwriter
 
 from siftwell.files import ReadOptions, limits, read_reviews
+from siftwell.files.json.scanner import JsonScanner
 from tests.files.test_typed_formats import parquet, workbook
 
 LONG = "a" * (limits.MAX_ROW_BYTES + 1)
@@ -39,7 +41,8 @@ def test_deep_nesting_is_refused(read, depth):
 
 
 def test_a_json_value_over_the_limit_is_refused(read, monkeypatch, small_blocks):
-    monkeypatch.setattr("siftwell.files.json.scanner.MAX_JSON_VALUE_CHARACTERS", 1000)
+    scanner = partial(JsonScanner, longest_value=1000)
+    monkeypatch.setattr("siftwell.files.json.records.JsonScanner", scanner)
     records = [{"text": "Good"}] * 500
     assert len(read(json.dumps(records))) == 500
     assert "JSON Lines" in read.refusal(json.dumps({"reviews": records}))
