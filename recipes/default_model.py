@@ -68,15 +68,14 @@ class Stage:
     # Sources beside the usual ones. It reads them more often, since earlier stages have not.
     more_sources: tuple[str, ...]
     schedule: Schedule
-    # Rows drawn from patterns, and how often an epoch reads the written ones that are hard.
-    patterned: int = 0
-    hard_draws: float = 2.5
 
 
 STAGES = {
     "held": Stage(None, (), Schedule(epochs=5)),
     "default": Stage(
-        "held", data.REPORTING_OTHERS, Schedule(epochs=1, rate=2e-3, seed=1), 24_000, 8
+        "held",
+        data.REPORTING_OTHERS,
+        Schedule(epochs=1, rate=1.5e-3, word_rate=0.025, accumulator=1e-4, seed=1),
     ),
 }
 
@@ -140,9 +139,8 @@ class Recipe:
         plain = [row for row in written if row.kind in _PLAIN_KINDS]
         yield lessons.from_labels([row for row in plain if row.kind], 2.5)
         hard = [row for row in written if row.kind not in _PLAIN_KINDS]
-        yield lessons.from_labels(hard, stage.hard_draws)
-        if stage.patterned:
-            yield lessons.from_labels(patterned_rows(stage.patterned, draw), 1)
+        yield lessons.from_labels(hard, 6)
+        yield lessons.from_labels(patterned_rows(40_000, draw), 0.5)
         size = round(100_000 * stage.schedule.epochs)
         yield lessons.from_labels(framed_rows(plain, size, draw), 1 / stage.schedule.epochs)
         cut = [self._english_sentences(s) for s in _SENTENCES if language_of(s) == "en"]

@@ -40,10 +40,10 @@ class Lessons:
 class Schedule:
     epochs: float
     rate: float = 4e-3
-    own_rate: float = 0.05
-    concept_rate: float = 0.05
+    word_rate: float = 0.05
     word_dropout: float = 0.05
     dropout: float = 0.1
+    # What Adagrad takes to have seen already. More makes the first steps shorter.
     accumulator: float = 1e-5
     seed: int = 0
 
@@ -98,14 +98,13 @@ def teach(network: Network, lessons: Lessons, schedule: Schedule) -> None:
     assert isinstance(vectors, WordVectors)
     network.dropout = schedule.dropout
     dense = [w for name, w in network.named_parameters() if not name.endswith(_SPARSE)]
-    tables = [
-        {"params": [vectors.own.weight], "lr": schedule.own_rate},
-        {"params": [vectors.concepts.weight], "lr": schedule.concept_rate},
-    ]
+    tables = [vectors.own.weight, vectors.concepts.weight]
     optimizers = (
         torch.optim.AdamW(dense, schedule.rate, (0.9, 0.99), weight_decay=0.03, fused=True),
         # Adam would give a word that was seen once as long a step as any other.
-        torch.optim.Adagrad(tables, initial_accumulator_value=schedule.accumulator),
+        torch.optim.Adagrad(
+            tables, schedule.word_rate, initial_accumulator_value=schedule.accumulator
+        ),
     )
     random = np.random.default_rng(schedule.seed)
     steps = _plan(lessons, schedule.epochs, random)
