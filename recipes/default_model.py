@@ -94,7 +94,7 @@ class Recipe:
         counts = np.bincount(self._lessons(stage).sequences.ids, minlength=len(listed) + 1)[1:]
         shares = listed + 30 * counts / counts.sum()
         bundle = export.student_bundle(student, self._rows[0], shares, self._language_head())
-        choosing = [row for source in data.CHOOSING for row in read_rows(self.data, source)]
+        choosing = [read_rows(self.data, source) for source in data.CHOOSING]
         return export.calibrated(bundle, choosing)
 
     def _student(self, stage: str) -> Network:
@@ -140,7 +140,7 @@ class Recipe:
         yield lessons.from_labels([row for row in plain if row.kind], 2.5)
         hard = [row for row in written if row.kind not in _PLAIN_KINDS]
         yield lessons.from_labels(hard, 6)
-        yield lessons.from_labels(patterned_rows(40_000, draw), 0.5)
+        yield lessons.from_labels(patterned_rows(60_000, draw), 0.7)
         size = round(100_000 * stage.schedule.epochs)
         yield lessons.from_labels(framed_rows(plain, size, draw), 1 / stage.schedule.epochs)
         cut = [self._english_sentences(s) for s in _SENTENCES if language_of(s) == "en"]

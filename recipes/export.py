@@ -1,5 +1,6 @@
 """A student as a bundle: rare words share rows, and the head is calibrated."""
 
+import random
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -22,7 +23,10 @@ from siftwell.models.training.calibration import calibrated_bundle
 _OWN_ROWS = 38_000
 _SHARED_ROWS = 14_000
 _ROUNDS = 3
-_TARGET_ERROR = 0.025
+_TARGET_ERROR = 0.03
+_ROWS_OF_A_SOURCE = 3_000
+# Restaurant and hotel sets have 13 to 15% of three stars, and no set has rows without an opinion.
+_NEUTRAL_SHARE = 0.16
 
 Arrays = dict[str, NDArray[np.floating]]
 
@@ -47,8 +51,9 @@ def student_bundle(
     return build_bundle(manifest, entries, weights | language_head)
 
 
-def calibrated(bundle: Bundle, rows: Sequence[Row]) -> Bundle:
-    """Fit to rows in their natural proportions: the bias of neutral, then what `train` fits."""
+def calibrated(bundle: Bundle, sources: Sequence[Sequence[Row]]) -> Bundle:
+    """Fit the bias of neutral to these sources, and then all that `train` fits."""
+    rows = [row for source in sources for row in _as_traffic(source)]
     texts = np.array([row.text for row in rows], object)
     truth = np.eye(len(LABELS), dtype=np.float32)[[LABELS.index(row.label) for row in rows]]
     scorer = Scorer(bundle, "cpu")
@@ -67,6 +72,15 @@ def calibrated(bundle: Bundle, rows: Sequence[Row]) -> Bundle:
     bundle = build_bundle(bundle.manifest, bundle.words(), {**weights, **head})
     held_out = Examples(texts, truth[:, None], np.zeros(len(rows), int), np.full(len(rows), None))
     return calibrated_bundle(bundle, held_out, _TARGET_ERROR, "cpu", print, keeps_guard=True)
+
+
+def _as_traffic(rows: Sequence[Row]) -> list[Row]:
+    """A sample with the source's own balance of praise and blame, and a set share of neutral."""
+    neutral = [row for row in rows if row.label == "neutral"]
+    polar = [row for row in rows if row.label != "neutral"]
+    size, draw = min(_ROWS_OF_A_SOURCE, len(rows)), random.Random(0)
+    neutrals = round(size * _NEUTRAL_SHARE)
+    return draw.choices(neutral, k=neutrals) + draw.sample(polar, size - neutrals)
 
 
 def _shared_rows(

@@ -50,6 +50,7 @@ class Framer:
             self.rated: 3,
             self.ticked: 3,
             self.joined: 5,
+            self.in_balance: 2.5,
             self.with_emoji: 1.5,
             self.mistyped: 2,
             self.with_identity: 0.7 * (self.language == "en"),
@@ -111,6 +112,14 @@ class Framer:
             parts.append(self._text(self.draw.choice((label, label, NEUTRAL))))
         self.draw.shuffle(parts)
         return " ".join(parts), label
+
+    def in_balance(self) -> Framed:
+        short = self.draw.random() < 0.5
+        sides = [
+            self._text(label, short).rstrip(".!") for label in self.draw.sample(list(_OPPOSITE), 2)
+        ]
+        joints = (", ", ". ", "; ", *(" and ", ", while ") * (self.language == "en"))
+        return self.draw.choice(joints).join(sides) + self.draw.choice(("", ".")), NEUTRAL
 
     def with_emoji(self) -> Framed:
         label = self.draw.choices(LABELS, (8, 1, 8))[0]

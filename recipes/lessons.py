@@ -14,6 +14,10 @@ from recipes import student
 from recipes.data import LABELS, Row
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|<br\s*/?>|\n")
+# Praise that the English teacher takes for blame.
+_MISREAD = re.compile(
+    r"(?i)n[o'’]?t (?:have )?(?:(?:recommend|say|thank|praise).* enough|ask|be happ)"
+)
 # Every source is weighed to these shares, so that its usual mood is not learnt as a cue.
 _SHARES = {"negative": 0.40, "neutral": 0.16, "positive": 0.44}
 _MOST_WEIGHT = 3.0
@@ -63,7 +67,8 @@ def from_logits(texts: Sequence[str], logits: NDArray[np.float64], draws: float)
     targets[:, student.SIDE], targets[:, student.SIDE_WEIGHT] = expit(logits), 0.4
     targets[:, student.LOGIT], targets[:, student.LOGIT_WEIGHT] = logits, 0.2
     targets[:, student.NEUTRAL_WEIGHT] = 0.1 * (np.abs(logits) > 2)
-    return Lesson(texts, targets, np.full(len(texts), draws, np.float32))
+    is_trusted = np.array([not _MISREAD.search(text) for text in texts], np.float32)
+    return Lesson(texts, targets, draws * is_trusted)
 
 
 def from_stars(texts: Sequence[str], chances: NDArray[np.float32], draws: float) -> Lesson:
