@@ -35,6 +35,7 @@ def train_language_head(
     """Its weights, by their names in a bundle. `others` are in languages that it does not read."""
     draw = random.Random(0)
     pairs = [*_from_reviews(reviews, draw), *_from_word_lists(draw), *_made_up(draw)]
+    pairs += [(_mashed_keys(draw), _UNLISTED) for _ in range(_DRAWN_TEXTS * 2)]
     pairs += [(_stretch(row.text, draw), row.language) for row in others for _ in range(12)]
     draw.shuffle(pairs)
     torch.manual_seed(0)
@@ -115,3 +116,9 @@ def _made_up(draw: random.Random) -> Iterator[tuple[str, str]]:
             if len(text) > 12:
                 key = str.maketrans(_VOWELS + _CONSONANTS, "".join(exchanged))
                 yield text.translate(key), _UNLISTED
+
+
+def _mashed_keys(draw: random.Random) -> str:
+    keys = draw.choice((string.ascii_lowercase, _CONSONANTS, "asdfghjkl", "qwertzuiop", "sdfxcvbn"))
+    words = ("".join(draw.choices(keys, k=draw.randint(5, 12))) for _ in range(draw.randint(1, 3)))
+    return " ".join(words)
