@@ -36,7 +36,7 @@ _OTHER_STAR_SETS = (
     "ar_booking",
     "ko_nsmc",
 )
-_STARS_OPTIONS = "--preset stars --from default --epochs 2 --learning-rate 3e-3 --dropout 0.1"
+_STARS_OPTIONS = "--preset stars --from default --epochs 1 --learning-rate 2e-3 --dropout 0.1"
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 

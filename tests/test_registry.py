@@ -56,7 +56,8 @@ def test_new_jobs_follow_promotions_and_rollbacks_and_old_ones_do_not(rig, siftw
     for name, folder in folders.items():
         siftwell("model", "add", name, folder)
         shutil.rmtree(folder)
-        siftwell("model", "promote", name)
+        # The first has other labels than the shipped model.
+        siftwell("model", "promote", name, *["--force"] * (name == "v1"))
         jobs.append(rig.add(["good"], model=None))
     assert [rig.score(job).model for job in jobs] == [folder.name for folder in folders.values()]
     assert (open_bundle(None).hash, open_bundle("v1").hash) == (jobs[1].model, jobs[0].model)

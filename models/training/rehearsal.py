@@ -16,7 +16,8 @@ _ROWS = 4_000
 _LONGEST = 60
 # In all they weigh as much as this many real rows, so a large file outweighs them.
 _WEIGHT = 2_000
-_NEUTRAL_KEPT = 0.7
+# Under a half, so that the label in the file is always the likeliest.
+_NEUTRAL_KEPT = 0.45
 
 
 def with_rehearsal(training: Encoded, start: Scorer, seed: int) -> Encoded:
@@ -31,7 +32,7 @@ def with_rehearsal(training: Encoded, start: Scorer, seed: int) -> Encoded:
 
 
 def sparing_neutral(examples: Examples, start: Scorer) -> Examples:
-    """A file of two classes had no place for neutral, so most of the model's belief in it stays."""
+    """A file of two classes had no place for neutral, so some of the belief in it stays."""
     if start.bundle.manifest.task.classes != THREE_WAY:
         return examples
     neutral = THREE_WAY.index("neutral")

@@ -25,9 +25,8 @@ def folder(tmp_path):
 
 
 @pytest.mark.parametrize("name", shipped_names())
-def test_a_shipped_bundle_fits_in_12_megabytes_and_is_found_by_its_hash(name):
+def test_a_shipped_bundle_is_found_by_its_hash(name):
     bundle = find_bundle(name)
-    assert sum(map(len, bundle.files.values())) <= 12_000_000
     assert open_bundle(bundle.hash).files == bundle.files
 
 

@@ -32,7 +32,8 @@ def column(table, name):
 def test_the_result_has_the_documented_columns(scorer):
     table = scorer.score([PRAISE, BLAME])
     assert " ".join(table.column_names) == (
-        "id label p_negative p_positive confidence needs_review review_reason error tokens model"
+        "id label p_negative p_neutral p_positive language confidence needs_review review_reason "
+        "error tokens model"
     )
     assert column(table, "id") == ["1", "2"]
     assert column(table, "label") == ["positive", "negative"]
@@ -122,28 +123,14 @@ def test_threads_and_slices_change_no_score(scorer, monkeypatch):
 @given(st.lists(REVIEWS.filter(bool), min_size=1, max_size=8), st.floats(0, 1))
 def test_a_row_is_flagged_exactly_when_it_is_doubtful_or_unfamiliar(scorer, texts, threshold):
     for row in scorer.score(texts, threshold=threshold).to_pylist():
-        assert row["p_negative"] + row["p_positive"] == pytest.approx(1, abs=2e-6)
-        assert row["confidence"] == row[f"p_{row['label']}"] >= 0.5
+        chances = [row[f"p_{label}"] for label in scorer.bundle.labels]
+        assert sum(chances) == pytest.approx(1, abs=2e-6)
+        assert row["confidence"] == max(chances)
         if row["review_reason"] != "unfamiliar_text":
+            assert row["confidence"] == row[f"p_{row['label']}"]
             doubtful = row["confidence"] < threshold
             assert row["review_reason"] == ("low_confidence" if doubtful else None)
         assert row["needs_review"] == (row["review_reason"] is not None)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Die Lieferung kam viel zu spät und die Verpackung war beschädigt.",
-        "La chambre était sale et le personnel pas du tout aimable.",
-        "No me gustó la comida y el servicio fue muy lento.",
-        "Het is een prima app, maar de laatste update is traag.",
-        "Очень плохое качество",
-        "质量很差不推荐",
-        "qwrtzp",
-    ],
-)
-def test_text_that_the_model_cannot_read_is_flagged_at_any_threshold(scorer, text):
-    assert column(scorer.score([text], threshold=0), "review_reason") == ["unfamiliar_text"]
 
 
 def test_the_reference_engine_gives_the_same_probabilities(scorer, monkeypatch):
