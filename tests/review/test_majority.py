@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from siftwell.errors import NotFoundError
 from siftwell.retention.pruning import prune_jobs, prune_text
 from siftwell.review.majority import outcome_of
-from siftwell.review.verdicts import Reply, find_judged, give_verdict
+from siftwell.review.verdicts import Reply, correct_review, find_judged, give_verdict
 from siftwell.store.review.closing import dismiss, restore
 from siftwell.store.review.selection import Selection
 from siftwell.store.review.verdicts import Verdict
@@ -76,6 +77,15 @@ def test_a_tie_brings_back_no_review_that_was_edited_deleted_or_pruned(queue):
     assert queue.answer(rows, "mixed", reviewer="b").recorded == 4
     assert queue.database.commit(restore, Selection()) == 0
     assert queue.counts() == (1, 0, 4) and queue.texts() == ["stands"]
+
+
+def test_a_page_left_open_cannot_queue_a_review_whose_text_was_pruned(queue):
+    queue.score(["pruned"], ["1"], threshold=0, source="web")
+    prune_text(queue.rig.service, timedelta(0))
+    [(key,)] = queue.rig.sql("SELECT review_key FROM source_reviews")
+    with pytest.raises(NotFoundError):
+        correct_review(queue.rig.service, key, "mixed", "a")
+    assert queue.counts() == (0, 0, 0)
 
 
 def test_a_dismissed_second_opinion_can_be_put_back(queue):

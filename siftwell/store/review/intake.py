@@ -138,7 +138,7 @@ def queue_correction(
         .join_from(source_reviews, reviews, is_row(reviews, current.stored_row))
         .join(scores, is_row(scores, current.stored_row))
         .where(current.review_key == review_key, current.item.is_not(None))
-        .where(reach.over_sources(current.source))
+        .where(reviews.c.text.is_not(None), reach.over_sources(current.source))
     ).first()
     if review is None:
         return None
