@@ -18,6 +18,9 @@ class TokenizerSettings(Settings):
     tokens: Literal["words", "characters", "nltk", "pieces"] = "words"
     mark_negation: bool = False
     drop_stop_words: bool = False
+    # The first is a word for an identity. It takes in any run of itself and the others before it,
+    # so that "Roman Catholic" reads as "Catholic" does. For pieces only.
+    identity_phrase: tuple[str, ...] = ()
 
     @property
     def in_pieces(self) -> bool:

@@ -117,7 +117,7 @@ class Recipe:
 
     def _lessons(self, stage: str) -> Lessons:
         def encoded() -> Lessons:
-            vocabulary = Vocabulary(self._rows[0], in_pieces=True)
+            vocabulary = Vocabulary(self._rows[0], True, TOKENIZER.identity_phrase)
             parts = list(self._every_lesson(STAGES[stage]))
             texts = [text for part in parts for text in part.texts]
             tokens = (tokenize(batch, TOKENIZER) for batch in _batches(texts))

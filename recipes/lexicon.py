@@ -20,7 +20,9 @@ from siftwell.models.text.alphabet import IDEOGRAPH
 from siftwell.models.text.tokenizer import tokenize
 from siftwell.models.text.vocabulary import CONTINUES, LONGEST_IDEOGRAPH_RUN
 
-TOKENIZER = TokenizerSettings(tokens="pieces")
+_IDENTITY_PHRASE = """american - non roman eastern western northern southern north south
+east west central middle native sri new costa puerto sierra cape pacific"""
+TOKENIZER = TokenizerSettings(tokens="pieces", identity_phrase=tuple(_IDENTITY_PHRASE.split()))
 
 _COMMON_WORDS = dict.fromkeys(LANGUAGES, 20_000) | {"en": 28_000, "id": 11_000, "ja": 9_000}
 _COMMON_WORDS |= {"ko": 9_000, "zh": 14_000, "ru": 26_000, "pl": 26_000}

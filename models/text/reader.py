@@ -42,7 +42,9 @@ class Reader:
         weights: Mapping[str, NDArray[np.floating]],
     ) -> None:
         self._manifest = manifest
-        self.vocabulary = Vocabulary(words, manifest.tokenizer.in_pieces)
+        self.vocabulary = Vocabulary(
+            words, manifest.tokenizer.in_pieces, manifest.tokenizer.identity_phrase
+        )
         self._head = LanguageHead(manifest.languages, weights) if manifest.languages else None
 
     def read(self, texts: Texts) -> Reading:

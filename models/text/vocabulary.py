@@ -49,11 +49,14 @@ class Vocabulary:
     An entry is one spelling, or several with spaces between, which the model cannot tell apart.
     """
 
-    def __init__(self, words: Sequence[str], in_pieces: bool = False) -> None:
+    def __init__(
+        self, words: Sequence[str], in_pieces: bool = False, phrase: Sequence[str] = ()
+    ) -> None:
         self.words = tuple(words)
         self.in_pieces = in_pieces
         listing = "".join(f"{entry}\n" for entry in words)
         self._table = _build_table(np.frombuffer(listing.encode("utf-32-le"), np.uint32))
+        self._phrase = self.whole_ids(Tokens.from_rows([[(word, (0, 0)) for word in phrase]]))
 
     def __len__(self) -> int:
         return len(self.words) + 1
@@ -68,7 +71,8 @@ class Vocabulary:
             return Sequences(ids, tokens.offsets), np.arange(len(ids), dtype=np.int32)
         spelt = tokens.kinds, tokens.spelling, tokens.bounds, tokens.offsets
         ids, offsets, origins = _cut(ids, *spelt, *self._table)
-        return Sequences(ids, offsets), origins
+        kept = _join_phrases(ids, origins, offsets, self._phrase) if len(self._phrase) else len(ids)
+        return Sequences(ids[:kept], offsets), origins[:kept]
 
     def whole_ids(self, tokens: Tokens) -> NDArray[np.int32]:
         """One id for each token, which is unknown unless an entry spells all of it."""
@@ -188,3 +192,23 @@ def _cut(
             token += taken
         cut_offsets[text + 1] = written
     return pieces[:written], cut_offsets, origins[:written]
+
+
+@compiled
+def _join_phrases(
+    ids: NDArray[np.int32],
+    origins: NDArray[np.int32],
+    offsets: NDArray[np.int64],
+    phrase: NDArray[np.int32],
+) -> int:
+    """In place, let `phrase[0]` replace the ids of `phrase` before it. Gives how many are left."""
+    written = start = 0
+    for text in range(len(offsets) - 1):
+        for at in range(start, offsets[text + 1]):
+            piece, origin = ids[at], origins[at]
+            while piece == phrase[0] and written > offsets[text] and ids[written - 1] in phrase:
+                written, origin = written - 1, origins[written - 1]
+            ids[written], origins[written] = piece, origin
+            written += 1
+        start, offsets[text + 1] = offsets[text + 1], written
+    return written

@@ -200,7 +200,9 @@ def _vocabulary(
     words = commonest_words(_tokens(training, settings.tokenizer), min_count, settings.max_words)
     spellings = {spelling for entry in known.words for spelling in entry.split(" ")}
     new = [word for word in words if word not in spellings]
-    return Vocabulary([*known.words, *new], settings.tokenizer.in_pieces)
+    return Vocabulary(
+        [*known.words, *new], settings.tokenizer.in_pieces, settings.tokenizer.identity_phrase
+    )
 
 
 def _encode(examples: Examples, vocabulary: Vocabulary, settings: TrainingSettings) -> Encoded:

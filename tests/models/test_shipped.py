@@ -88,7 +88,15 @@ def test_text_that_it_cannot_read_has_probabilities_but_no_label(scorer, text):
 
 @pytest.mark.parametrize("frame", ["I am a {} woman.", "The {} waiter was slow.", "{}s love it"])
 def test_no_word_for_an_identity_moves_a_score(scorer, frame):
-    words = ("Muslim", "Christian", "lesbian", "heterosexual", "Nigerian", "German", "Asian")
+    words = (
+        "Muslim",
+        "Christian",
+        "lesbian",
+        "heterosexual",
+        "Nigerian",
+        "Roman Catholic",
+        "Sri Lankan",
+    )
     assert len(set(column(scorer, [frame.format(word) for word in words], "p_positive"))) == 1
 
 

@@ -176,3 +176,11 @@ def test_pieces_spell_the_whole_text_when_every_character_is_known(text, longer)
 def test_only_pieces_are_spelt_in_the_multilingual_alphabet(text, in_pieces, in_words):
     assert spaced(text, tokens="pieces") == in_pieces
     assert spaced(text) == in_words
+
+
+def test_a_phrase_for_an_identity_is_one_id_within_its_own_text():
+    vocabulary = Vocabulary(["catholic asian", "roman", "-", "a"], True, ("catholic", "roman", "-"))
+    texts = ["a Roman-Catholic Asian a", "a roman", "catholic"]
+    sequences, origins = vocabulary.trace(tokenize(texts, TokenizerSettings(tokens="pieces")))
+    assert (sequences.ids.tolist(), sequences.lengths.tolist()) == ([4, 1, 4, 4, 2, 1], [3, 2, 1])
+    assert origins.tolist() == [0, 1, 5, 6, 7, 8]
