@@ -20,9 +20,9 @@ from benchmarks.speed.lstm_peers import Batch, OnnxLstm, Rows, sorted_batches, t
 from benchmarks.speed.releases import OURS, against_option, release_at
 from benchmarks.timing import median_seconds, seconds_of
 from recipes.data import REPORTING_OTHERS, read_rows
-from siftwell.models.bundle import find_bundle
 from siftwell.models.network import Network, build_network
 from siftwell.models.scorer import Scorer, calibrated_view
+from siftwell.registry.lookup import open_bundle
 
 SETS = {
     "long": ("imdb",),
@@ -106,13 +106,13 @@ def _at_best_batch_size(peer: OnnxLstm, rows: Rows) -> Callable[[], None]:
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
-@click.option("--model")
+@click.option("--model", default="default")
 @click.option("--characters", default=2_000_000, help="The most to take for each kind of review.")
 @click.option("--rounds", default=5)
 @against_option
-def main(data: Path, model: str | None, characters: int, rounds: int, against: str | None) -> None:
+def main(data: Path, model: str, characters: int, rounds: int, against: str | None) -> None:
     torch.set_num_threads(1)
-    scorer, both = (Scorer(find_bundle(model), "cpu", threads) for threads in (1, 2))
+    scorer, both = (Scorer(open_bundle(model), "cpu", threads) for threads in (1, 2))
     network, predict = build_network(scorer.weights), fast_text(data)
     peers = onnx_peers(network)
     for kind in SETS:

@@ -21,7 +21,7 @@ import torch
 
 from benchmarks.rigs import medium_reviews
 from benchmarks.timing import median_seconds, seconds_of
-from siftwell.models.bundle import Bundle, find_bundle
+from siftwell.models.bundle import Bundle
 from siftwell.models.columns import class_probabilities
 from siftwell.models.devices import choose_device
 from siftwell.models.engines.cudnn import CudnnEngine
@@ -32,6 +32,7 @@ from siftwell.models.packing import Bucket, pack, plan_buckets
 from siftwell.models.scorer import Scorer
 from siftwell.models.text.vocabulary import Sequences
 from siftwell.models.weights import Weights
+from siftwell.registry.lookup import open_bundle
 from siftwell.scheduler.submit import JobRequest, submit_job
 from siftwell.service import Service
 from siftwell.store.jobs.metrics import stage_seconds
@@ -99,7 +100,7 @@ def _run_all(logits: Logits, buckets: list[Bucket]) -> None:
     deque(map(logits, buckets), maxlen=0)
 
 
-def time_job(texts: pa.Array, model: str | None, device: str) -> None:
+def time_job(texts: pa.Array, model: str, device: str) -> None:
     """The batch function that workers run, on a database of its own."""
     table = pa.table({"id": pa.nulls(len(texts), pa.string()), "text": texts})
     tables = (table.slice(first, TABLE_ROWS) for first in range(0, len(table), TABLE_ROWS))
@@ -117,12 +118,12 @@ def time_job(texts: pa.Array, model: str | None, device: str) -> None:
 
 @click.command()
 @click.argument("data", required=False, type=click.Path(exists=True, path_type=Path))
-@click.option("--model")
+@click.option("--model", default="default")
 @click.option("--device", default="cuda")
 @click.option("--reviews", default=200_000)
 @click.option("--rounds", default=3)
-def main(data: Path | None, model: str | None, device: str, reviews: int, rounds: int) -> None:
-    scorer = Scorer(find_bundle(model), choose_device(device))
+def main(data: Path | None, model: str, device: str, reviews: int, rounds: int) -> None:
+    scorer = Scorer(open_bundle(model), choose_device(device))
     if data:
         texts = pa.concat_tables(medium_reviews(data, reviews))["text"].combine_chunks()
     else:
