@@ -24,9 +24,11 @@ def draw_chart(
         for name, speed in speeds.items():
             colour, place = _OUR_COLOUR if name == OURS else _PEER_COLOUR, (speed, right[name])
             axes.scatter(*place, color=colour)
-            note = f"{name}\n{right[name]:.1%}"
-            axes.annotate(note, place, (0, 6), textcoords="offset points", ha="center", c=colour)
-        axes.margins(x=0.15, y=0.3)
+            # Ours above and the others below, since neighbours' notes would collide.
+            rise, side = (6, "bottom") if name == OURS else (-7, "top")
+            placing = {"textcoords": "offset points", "ha": "center", "va": side, "size": "small"}
+            axes.annotate(f"{name}\n{right[name]:.1%}", place, (0, rise), c=colour, **placing)
+        axes.margins(x=0.15, y=0.25)
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.locator_params("y", nbins=5, steps=[1, 2, 5, 10])

@@ -26,7 +26,10 @@ from recipes.data import REPORTING_ENGLISH, REPORTING_OTHERS, read_rows
 from siftwell.models.bundle import find_bundle
 from siftwell.models.scorer import Scorer
 
-GROUPS = {"English": REPORTING_ENGLISH, "Other languages": REPORTING_OTHERS}
+GROUPS = {
+    "English: sources new to all": REPORTING_ENGLISH,
+    "13 languages: sources new only to the BERTs": REPORTING_OTHERS,
+}
 # The transformers are timed on this many reviews, spread over the lengths.
 TRANSFORMER_REVIEWS = 48
 
@@ -102,9 +105,9 @@ def main(data: Path, rows: int, rounds: int, chart: Path | None) -> None:
     click.echo(
         f"Model {scorer.bundle.hash}, engine {scorer.engine.name}, one core of {processor()}"
     )
-    click.echo(f"{'':12}{'Reviews/s':>12}{'Lead':>10}" + "".join(f"{g:>18}" for g in GROUPS))
+    click.echo(f"{'':12}{'Reviews/s':>12}{'Lead':>10}" + "".join(f"   {group}" for group in GROUPS))
     for name, speed in speeds.items():
-        shares = "".join(f"{right[group][name]:18.1%}" for group in GROUPS)
+        shares = "".join(f"{right[group][name]:{len(group) + 3}.1%}" for group in GROUPS)
         click.echo(f"{name:12}{speed:12,.1f}{speeds[OURS] / speed:9,.2f}x{shares}")
     if chart:
         draw_chart(speeds, right, chart)
