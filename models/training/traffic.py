@@ -5,7 +5,7 @@ and the calibration is fitted to a picture of the whole traffic.
 """
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,6 @@ from siftwell.models.columns import THREE_WAY, class_probabilities
 from siftwell.models.examples import Examples
 from siftwell.models.scorer import Scorer, calibrated_view
 from siftwell.models.training.calibration import (
-    MOST_BEARABLE_LOAD,
     THRESHOLDS,
     are_errors,
     baseline_of,
@@ -29,17 +28,19 @@ FEWEST_REVIEWS = 200
 
 # In all, the replayed reviews weigh as much as this many verdicts.
 _REPLAY_WEIGHT = 1_000
-# The earlier model's own probabilities count as this many audits, until real ones outweigh them.
+# The earlier model's temperature counts as this many audits, until real ones outweigh them.
 _PRIOR_AUDITS = 100
 _MOST_AUDITS_HELD_OUT = 1_000
+# A better model should not swell the queue. More than this is for its user to ask for.
+_MOST_ADDED_LOAD = 0.05
 
 
 @dataclass(frozen=True)
 class Traffic:
-    """Unlabelled reviews, with the earlier model's probabilities as their targets."""
+    """Unlabelled reviews, and what the earlier model made of them."""
 
-    replayed: Examples
-    checked: Examples  # never trained on
+    replayed: Examples  # with its probabilities as their targets
+    checked: list[str]  # never trained on
     flagged: NDArray[np.bool_]  # which of `checked` the earlier model flags
     audited: Collection[str]  # the texts of verdicts on a random sample of accepted reviews
 
@@ -68,21 +69,16 @@ def read_traffic(
     logits, shuffled = earlier.logits(reading.sequences)[readable], shuffled[readable]
     flagged = calibrated_view(logits, manifest)["confidence"] < manifest.threshold
 
-    def answered(rows: NDArray[np.bool_], temperature: float) -> Examples:
-        targets = class_probabilities(logits[rows] / temperature, manifest.network)
-        files, groups = np.zeros(rows.sum(), np.int64), np.full(rows.sum(), None)
-        return Examples(shuffled[rows], targets.astype(np.float32), files, groups)
-
     is_checked = np.arange(len(shuffled)) % 2 == 0
+    rows = np.flatnonzero(~is_checked & ~flagged)
     # The network learns logits, to which a temperature is applied afterwards.
-    replayed = without(answered(~is_checked & ~flagged, 1), verdicts)
-    weight = np.float32(min(1, _REPLAY_WEIGHT / max(len(replayed), 1)))
-    return Traffic(
-        replace(replayed, targets=replayed.targets * weight),
-        answered(is_checked, manifest.temperature),
-        flagged[is_checked],
-        audited,
-    )
+    targets = class_probabilities(logits[rows], manifest.network)
+    targets *= min(1, _REPLAY_WEIGHT / max(len(rows), 1))
+    files, groups = np.zeros_like(rows), np.full(len(rows), None)
+    replayed = Examples(shuffled[rows], targets.astype(np.float32), files, groups)
+    if len(replayed):
+        replayed = without(replayed, verdicts)
+    return Traffic(replayed, shuffled[is_checked].tolist(), flagged[is_checked], audited)
 
 
 def calibrated_on_traffic(
@@ -95,12 +91,12 @@ def calibrated_on_traffic(
 ) -> Bundle:
     """The bundle with its temperature, threshold and baseline fitted to ordinary reviews."""
     scorer = Scorer(bundle, device)
-    reading = scorer.reader.read(traffic.checked.texts.tolist())
+    reading = scorer.reader.read(traffic.checked)
     logits = scorer.logits(reading.sequences)
     labelled = scorer.logits(scorer.encode(held_out.texts.tolist())[1])
-    temperature = fit_temperature(
-        np.concatenate([labelled, logits]), _as_traffic(held_out, traffic), bundle.manifest
-    )
+    inherited = class_probabilities(logits / bundle.manifest.temperature, bundle.manifest.network)
+    targets = _as_traffic(held_out, inherited, traffic)
+    temperature = fit_temperature(np.concatenate([labelled, logits]), targets, bundle.manifest)
     manifest = bundle.manifest.model_copy(update={"temperature": temperature})
     view = calibrated_view(logits, manifest)
     accepted = view["confidence"] >= THRESHOLDS[:, None]
@@ -108,7 +104,7 @@ def calibrated_on_traffic(
     errors = accepted @ _chance_of_error(view, bundle.labels)
     errors /= np.maximum(accepted.sum(axis=1), 1)
     chosen = int(np.abs(loads - traffic.flagged.mean()).argmin())
-    meets = (errors <= target_error) & (loads <= MOST_BEARABLE_LOAD)
+    meets = (errors <= target_error) & (loads <= loads[chosen] + _MOST_ADDED_LOAD)
     chosen += int(meets[chosen:].argmax())
     threshold = float(THRESHOLDS[chosen])
     notify(
@@ -122,11 +118,13 @@ def calibrated_on_traffic(
     return build_bundle(manifest.model_copy(update=fitted), bundle.words(), bundle.weights())
 
 
-def _as_traffic(held_out: Examples, traffic: Traffic) -> NDArray[np.float64]:
+def _as_traffic(
+    held_out: Examples, inherited: NDArray[np.float64], traffic: Traffic
+) -> NDArray[np.float64]:
     """Targets for the held-out rows and then the checked ones, weighted as in the traffic.
 
-    Verdicts stand for the flagged share. Audits stand for the accepted share, with the earlier
-    model's probabilities to make up for their small number.
+    Verdicts stand for the flagged share. Audits stand for the accepted share, with the
+    probabilities at the `inherited` temperature to make up for their small number.
     """
     is_audit, accepted, load = traffic.is_audit(held_out), ~traffic.flagged, traffic.flagged.mean()
     per_audit = (1 - load) / (is_audit.sum() + _PRIOR_AUDITS)
@@ -136,7 +134,7 @@ def _as_traffic(held_out: Examples, traffic: Traffic) -> NDArray[np.float64]:
     return np.concatenate(
         [
             held_out.targets * weights[..., None],
-            traffic.checked.targets * (accepted * per_review)[:, None, None],
+            inherited * (accepted * per_review)[:, None, None],
         ]
     )
 
