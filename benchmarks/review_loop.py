@@ -19,8 +19,8 @@ from siftwell.models.evaluation.lines import table_lines
 from siftwell.models.evaluation.tables import Table, decimal, percent
 
 VERDICTS = {0: "negative", 1: "positive", None: "neutral"}
-# The default model was trained on none of these.
-DOMAINS = ("en_trustpilot", "en_airlines", "apps_mixed", "zomato")
+# The default model was trained on neither.
+DOMAINS = ("en_trustpilot", "en_airlines")
 
 
 def answer_queue(pool: dict[str, str], model: str, answers: int, work: Path) -> Path:
