@@ -156,6 +156,14 @@ def test_only_a_snapshot_that_is_done_deletes(rig):
         JobRequest(snapshot=True)
 
 
+def test_a_snapshot_with_no_text_at_all_deletes_nothing(rig):
+    scored(rig, {"a": "one", "b": "two"})
+    scored(rig, {"c": ""}, snapshot=True)
+    assert current(rig) == {"a": "one", "b": "two", "c": ""}
+    scored(rig, {"a": "one"}, snapshot=True)
+    assert current(rig) == {"a": "one"}
+
+
 def test_verdicts_stay_and_apply_to_rows_with_no_label_under_a_later_model(rig, monkeypatch):
     first = scored(rig, {"a": "judged", "b": "edited"})
     for item in Queue(rig).take("ann", 10):

@@ -21,6 +21,7 @@ from sqlalchemy import (
     case,
     cast,
     delete,
+    exists,
     func,
     literal,
     literal_column,
@@ -43,7 +44,15 @@ from siftwell.store.jobs.input_rows import (
     slices,
 )
 from siftwell.store.jobs.scores import IS_FINAL, PLAIN_COLUMNS
-from siftwell.store.jobs.tables import JobState, job_references, jobs, origins, reviews, scores
+from siftwell.store.jobs.tables import (
+    JobState,
+    batches,
+    job_references,
+    jobs,
+    origins,
+    reviews,
+    scores,
+)
 from siftwell.store.registry import read_outputs
 from siftwell.store.review.intake import queue_again, read_asker
 from siftwell.store.review.models import NOT_MENTIONED
@@ -72,7 +81,7 @@ def update_source(connection: Connection, job: _JobRow) -> None:
     winners = rows[np.asarray(offered["place"])[wins]]
     make_current(connection, winners)
     changed = [keys[is_standing | ~wins]]
-    if job.is_snapshot and job.state == JobState.DONE and latest_snapshot <= job.number:
+    if latest_snapshot <= job.number and _is_whole_snapshot(connection, job):
         changed.append(_delete_missing(connection, job, rows))
     if len(winners) >= _ROWS_WORTH_ANALYSING and is_postgresql(connection):
         connection.exec_driver_sql(f"ANALYZE (SKIP_LOCKED) {source_reviews.name}")
@@ -118,6 +127,14 @@ def _lock_source(connection: Connection, name: str) -> int:
     locking = adding.on_conflict_do_update(index_elements=["name"], set_={"changed_at": now()})
     number: int = connection.execute(locking.returning(sources.c.snapshot_job)).scalar_one()
     return number
+
+
+def _is_whole_snapshot(connection: Connection, job: _JobRow) -> bool:
+    """One that scored nothing is a broken export, such as one that lost its texts."""
+    if not job.is_snapshot or job.state != JobState.DONE:
+        return False
+    has_scores = exists().where(batches.c.job_number == job.number, batches.c.scored > 0)
+    return bool(connection.scalar(select(has_scores)))
 
 
 def _offered(connection: Connection, job: _JobRow, rows: Keys) -> pa.Table:
