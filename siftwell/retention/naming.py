@@ -19,6 +19,7 @@ from siftwell.store.jobs.jobs import find_job
 from siftwell.store.review.removal import queued_rows
 from siftwell.store.review.tables import review_entries
 from siftwell.store.sources import erasure
+from siftwell.store.sources.reading import check_source
 
 
 @dataclass(frozen=True)
@@ -143,8 +144,7 @@ def _place_of(connection: Connection, request: ErasureRequest) -> _Place:
         return _Place(job.id, job_number=job.number, rows=rows)
     if request.source is None:
         return _Place(f"\t{request.reach.owner or ''}")
-    if not erasure.source_is_known(connection, request.source):
-        raise NotFoundError(f"No job has the source {request.source!r}. Check its spelling.")
+    check_source(connection, request.source)
     return _Place(f"\n{request.source}", request.source)
 
 

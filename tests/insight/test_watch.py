@@ -194,3 +194,7 @@ def test_the_report_prints_for_people_and_for_programs(shop, siftwell):
     arguments = ("report", "--json", "--source", "shop", "--days", 1)
     (source,) = json.loads(siftwell(*arguments).stdout)["sources"]
     assert source["warning"] and [day["state"] for day in source["days"]] == ["shifted"]
+
+
+def test_a_report_on_a_mistyped_source_says_so(siftwell):
+    assert "Check its spelling" in siftwell("report", "--source", "shpo", status=1).stderr

@@ -14,7 +14,6 @@ from sqlalchemy import (
     Row,
     Text,
     cast,
-    exists,
     false,
     func,
     literal,
@@ -34,7 +33,7 @@ from siftwell.store.jobs.tables import BatchState, JobState, batches, jobs, orig
 from siftwell.store.review.removal import forget_erased
 from siftwell.store.review.tables import review_notes, verdicts
 from siftwell.store.sources.current import forget_current, make_current
-from siftwell.store.sources.tables import erasure_marks, source_reviews, sources
+from siftwell.store.sources.tables import erasure_marks, source_reviews
 from siftwell.store.transfer import select_table
 
 # Enough of a text to tell whether it is a stock phrase.
@@ -81,11 +80,6 @@ def kept_names(connection: Connection) -> set[str]:
 
 def pruned_job(connection: Connection, job_id: str) -> Row[*tuple[Any, ...]] | None:
     return connection.execute(select(origins).filter_by(id=job_id)).first()
-
-
-def source_is_known(connection: Connection, source: str) -> bool:
-    known = exists().where(jobs.c.source == source) | exists().where(sources.c.name == source)
-    return source.isprintable() and bool(connection.scalar(select(known)))
 
 
 def first_unfinished_load(connection: Connection) -> int:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, exists, func, select
 
 from siftwell.errors import ConflictError, NotFoundError
 from siftwell.store.database import Database
@@ -19,12 +19,11 @@ from siftwell.store.jobs.results import (
     read_outcomes,
     stored_schema,
 )
-from siftwell.store.jobs.tables import origins, reviews
+from siftwell.store.jobs.tables import jobs, origins, reviews
 from siftwell.store.registry import read_outputs
 from siftwell.store.review.tables import review_items, verdicts
 from siftwell.store.review.verdicts import ASPECTS_TEXT, final_columns, final_fields
-from siftwell.store.sources.erasure import source_is_known
-from siftwell.store.sources.tables import source_reviews
+from siftwell.store.sources.tables import source_reviews, sources
 from siftwell.store.transfer import select_table
 
 _current = source_reviews.c
@@ -47,10 +46,15 @@ class Layout:
     kept: pa.Schema
 
 
+def check_source(connection: Connection, source: str) -> None:
+    known = exists().where(jobs.c.source == source) | exists().where(sources.c.name == source)
+    if not (source.isprintable() and connection.scalar(select(known))):
+        raise NotFoundError(f"No job has the source {source!r}. Check its spelling.")
+
+
 def read_layout(connection: Connection, source: str) -> Layout:
     """One look-up for each of the source's jobs, and no scan of its reviews."""
-    if not source_is_known(connection, source):
-        raise NotFoundError(f"No job has the source {source!r}. Check its spelling.")
+    check_source(connection, source)
     start = origins.c.number * POSITIONS
     first_row = select(func.min(_current.stored_row)).where(
         _current.source == source, _current.stored_row > start
