@@ -31,7 +31,9 @@ def receiving(answer=lambda request: (204, {}, b"")):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("content-length", 0)))
-            request = SimpleNamespace(path=self.path, headers=self.headers, body=body)
+            request = SimpleNamespace(
+                method=self.command, path=self.path, headers=self.headers, body=body
+            )
             requests.append(request)
             if reply := answer(request):
                 status, headers, content = reply
