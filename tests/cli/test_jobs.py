@@ -78,7 +78,7 @@ def test_retry_scores_a_local_job_itself(make_rig, siftwell):
 
 @pytest.mark.parametrize("interruption", [signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_score_resumes_where_it_stopped(make_rig, siftwell, file, interruption):
-    rig, output = make_rig(lease_seconds=1), file.with_name("out.parquet")
+    rig, output = make_rig(lease_seconds=1, batches_at_once=2), file.with_name("out.parquet")
     texts = [*reviews(15), HOLD, *reviews(10), HOLD, *reviews(25)]
     file.write_text("\n".join(["text", *texts]))
     process = rig.start("score", file, "--model", rig.model, "-o", output)
