@@ -14,7 +14,7 @@ def proxying(**upstreams):
     def forward(request):
         prefix, _, path = request.path[1:].partition("/")
         if proxy.is_down or prefix not in upstreams:
-            return 502 if proxy.is_down else 404, {}, b""
+            return 502 if proxy.is_down else 404, {}, b"No server."  # Chromium wants a body.
         with closing(HTTPConnection(urlsplit(upstreams[prefix]).netloc, timeout=60)) as upstream:
             upstream.request(request.method, f"/{path}", request.body, dict(request.headers))
             answer = upstream.getresponse()
