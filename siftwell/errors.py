@@ -1,6 +1,7 @@
 """Failures that a user can act on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from difflib import get_close_matches
 
 
 class SiftwellError(Exception):
@@ -55,3 +56,13 @@ class UnconfirmedError(UnavailableError):
             "before you submit again without a key."
         )
         self.job_id = job_id
+
+
+def unknown_name(what: str, name: str, known: Iterable[str | None] | None) -> NotFoundError:
+    """Suggests the likeliest of the `known` names. None is for a caller who may not see them."""
+    names = sorted(filter(None, known or ()))
+    if likely := ", ".join(map(repr, get_close_matches(name, names) or names[:10])):
+        remedy = f"Try {likely}."
+    else:
+        remedy = "Check its spelling." if known is None else "There is none yet."
+    return NotFoundError(f"No {what} is called {name!r}. {remedy}")

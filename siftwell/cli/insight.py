@@ -12,7 +12,8 @@ from siftwell.insight.drift.watch import watch_drift
 from siftwell.models.manifest import Baseline
 from siftwell.registry.naming import model_titles
 from siftwell.service import Service
-from siftwell.store.sources.reading import check_source
+from siftwell.store.access.reach import EVERYWHERE
+from siftwell.store.sources.names import check_source
 
 _BARS = " ▁▂▃▄▅▆▇█"
 _ROW = "  {:<10}  {:<7}  {:>10}  {:>7}  {:>7}  {:<20}  {}"
@@ -32,7 +33,7 @@ def report(source: str | None, days: int, as_json: bool) -> None:
     """Show how each source's reviews look day by day, beside the model's baseline."""
     with Service() as service:
         if source:
-            service.database.fetch(check_source, source)
+            service.database.fetch(check_source, source, EVERYWHERE)
         watch_drift(service.database)
         sources = drift_report(service.database, days, source)
         models = model_titles(service.database)

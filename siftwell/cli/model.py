@@ -10,7 +10,7 @@ import click
 from siftwell.cli.labelled_files import cases_option, label_option, read_case_files, read_labelled
 from siftwell.cli.options import device_option, read_options
 from siftwell.cli.terminal import notify, printable
-from siftwell.errors import InputError, NotFoundError
+from siftwell.errors import InputError, unknown_name
 from siftwell.files import ReadOptions
 from siftwell.models.bundle import Bundle
 from siftwell.models.evaluation import comparison
@@ -194,7 +194,7 @@ def _on_source(current: Bundle, candidate: Bundle, source: str, device: str | No
 
     with existing_database() as database:
         if not database:
-            raise NotFoundError(f"No job has the source {source!r}: there is no database yet.")
+            raise unknown_name("source", source, [])
         _, pages = stream_current(database, source)
         return find_differences(Scorer(current, device), Scorer(candidate, device), pages)
 

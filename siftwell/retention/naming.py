@@ -19,7 +19,7 @@ from siftwell.store.jobs.jobs import find_job
 from siftwell.store.review.removal import queued_rows
 from siftwell.store.review.tables import review_entries
 from siftwell.store.sources import erasure
-from siftwell.store.sources.reading import check_source
+from siftwell.store.sources.names import check_source
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ def _place_of(connection: Connection, request: ErasureRequest) -> _Place:
         return _Place(job.id, job_number=job.number, rows=rows)
     if request.source is None:
         return _Place(f"\t{request.reach.owner or ''}")
-    check_source(connection, request.source)
+    check_source(connection, request.source, request.reach)
     return _Place(f"\n{request.source}", request.source)
 
 

@@ -7,9 +7,7 @@ from sqlalchemy import Connection
 
 from siftwell.errors import ConflictError
 from siftwell.review.items import (
-    Facts,
     Remark,
-    facts_of,
     item_id_of,
     read_note,
     remarks_on,
@@ -22,6 +20,7 @@ from siftwell.service import Service
 from siftwell.store.database import Database
 from siftwell.store.review import holds
 from siftwell.store.review.selection import EVERYTHING, Selection
+from siftwell.store.review.subjects import Facts
 from siftwell.store.review.tables import AUDIT
 from siftwell.store.review.verdicts import histories, withdraw
 
@@ -105,7 +104,7 @@ def _items_on(connection: Connection, hold_id: int, selection: Selection) -> lis
         Item(
             item_id_of(item),
             subject.text,
-            facts_of(subject),
+            subject.facts,
             questions[row.model],
             row.label,
             row.confidence,

@@ -21,19 +21,6 @@ _ITEM_ID = re.compile("item_([0-9a-f]{16})")
 
 
 @dataclass(frozen=True)
-class Facts:
-    """What is shown beside a text. `copies` counts the selected reviews that have it."""
-
-    source: str | None
-    id: str | None
-    date: str
-    language: str | None
-    stars: float | None
-    kept: dict[str, str | None]
-    copies: int
-
-
-@dataclass(frozen=True)
 class Remark:
     reviewer: str
     note: str
@@ -61,24 +48,11 @@ def gone_error() -> NotFoundError:
     return NotFoundError("That review has been edited, deleted or erased meanwhile.")
 
 
-def facts_of(subject: Subject) -> Facts:
-    return Facts(
-        subject.source,
-        subject.id,
-        subject.date,
-        subject.language,
-        subject.stars,
-        subject.kept,
-        subject.copies,
-    )
-
-
 def subjects_to_judge(
     connection: Connection, items: Collection[int], selection: Selection
 ) -> dict[int, Subject]:
-    """An audit loses all that might give the answer away. Any kept column could be a rating."""
     return {
-        item: replace(subject, stars=None, kept={}, aspects={}) if subject.is_audit else subject
+        item: _blinded(subject) if subject.is_audit else subject
         for item, subject in subjects_of(connection, items, selection).items()
     }
 
@@ -87,7 +61,7 @@ def remarks_on(
     connection: Connection, subjects: Iterable[Subject], selection: Selection
 ) -> dict[int, list[Remark]]:
     """The notes of those who skipped each item, where they were written for the same source."""
-    sources = {subject.item: subject.source for subject in subjects}
+    sources = {subject.item: subject.facts.source for subject in subjects}
     remarks: dict[int, list[Remark]] = {}
     for item, source, reviewer, note in skip_notes(connection, sources):
         if source == sources[item] and selection.reach.has_source(source):
@@ -102,6 +76,11 @@ def read_note(written: str | None) -> str | None:
 def read_reviewer(written: str | None) -> str | None:
     """With plain single spaces, or one person could come to have two votes."""
     return _remark("reviewer's name", " ".join((written or "").split()), MAX_REVIEWER_CHARACTERS)
+
+
+def _blinded(audit: Subject) -> Subject:
+    """Without all that might give the answer away. Any kept column could be a rating."""
+    return replace(audit, facts=replace(audit.facts, stars=None, kept={}), aspects={})
 
 
 def _remark(what: str, written: str | None, limit: int) -> str | None:

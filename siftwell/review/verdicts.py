@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 from sqlalchemy import Connection
 
-from siftwell.review.items import Facts, facts_of, gone_error, item_id_of, item_with_id, read_note
+from siftwell.review.items import gone_error, item_id_of, item_with_id, read_note
 from siftwell.review.majority import outcome_of, person, record, votes
 from siftwell.review.questions import BY_ASPECTS, Question, read_questions, summary_of
 from siftwell.service import Service
@@ -15,7 +15,7 @@ from siftwell.store.access.reach import EVERYWHERE, Reach
 from siftwell.store.database import Database
 from siftwell.store.review.intake import queue_correction
 from siftwell.store.review.selection import EVERYTHING, Selection
-from siftwell.store.review.subjects import Review, Subject, review_meant, subjects_of
+from siftwell.store.review.subjects import Facts, Review, Subject, review_meant, subjects_of
 from siftwell.store.review.verdicts import Verdict, histories, judged_items, lock_items
 
 LABELLED = pa.schema(
@@ -169,7 +169,7 @@ class _Standing:
     def is_signed(self, answer: Verdict, reach: Reach) -> bool:
         """Whether its name and note may be shown. They never cross sources."""
         is_ours = reach.has_source(answer.source) or answer.imported_by == reach.owner
-        return answer.source == self.subject.source and is_ours
+        return answer.source == self.subject.facts.source and is_ours
 
 
 def _answer(
@@ -220,7 +220,7 @@ def _described(
         judged = Judged(
             item_id_of(subject.item),
             subject.text,
-            facts_of(subject),
+            subject.facts,
             standing.question,
             verdict.verdict,
             verdict.aspects or subject.aspects,
@@ -252,9 +252,9 @@ def _labelled_rows(standing: _Standing, reach: Reach) -> list[dict[str, str | No
         "judged_at": judged_at.isoformat(timespec="microseconds") if judged_at else None,
         "asks_for": standing.question.kind,
         "reason": subject.reason,
-        "source": subject.source,
-        "id": subject.id,
-        "language": subject.language,
+        "source": subject.facts.source,
+        "id": subject.facts.id,
+        "language": subject.facts.language,
     }
     aspects = (verdict.aspects or {}).items()
     return [row | {"aspect": name, "polarity": polarity} for name, polarity in aspects] or [row]

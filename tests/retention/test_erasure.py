@@ -127,7 +127,7 @@ def test_other_reviews_are_erased_only_when_asked(make_rig, siftwell, tmp_path):
     scored(rig)
     scored(rig, [SECRET, "unrelated", "z"], source="other")
     assert "nothing was erased" in siftwell("erase", "b", status=1).stderr
-    assert "No job has the source" in siftwell("erase", "b", "--source", "shpo", status=1).stderr
+    assert "Try 'shop'" in siftwell("erase", "b", "--source", "shpo", status=1).stderr
     (tmp_path / "ids").write_bytes(b"\xef\xbb\xbfb\r\n\r\nlater\r\n")
     listed = ("--ids-from", tmp_path / "ids", "--source", "shop")
     assert "1 row(s) of other reviews" in siftwell("erase", *listed, status=1).stderr

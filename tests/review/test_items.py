@@ -123,6 +123,22 @@ def test_corrected_aspects_reach_the_exports_and_training(queue, siftwell):
     assert queue.verdicts() == {"first": "negative"}
 
 
+def test_a_model_of_other_aspects_takes_the_place_of_the_old_one_in_the_queue(queue):
+    def score(aspect, texts):
+        chances = dict.fromkeys(texts, ((0.2, 0.1, 0, 0.7),))
+        return queue.dictate(POLARITIES, chances, (aspect,), source="inn").model
+
+    def asked():
+        return sorted((row["text"], row["model"]) for row in queue.export(again=True))
+
+    both = ["first", "second"]
+    plain, old = queue.score(["first"], source="inn").model, score("food", both)
+    new = score("rooms", ["first"])
+    assert asked() == sorted([("first", plain), ("first", new), ("second", old)])
+    score("food", both)
+    assert asked() == sorted([("first", plain), ("first", old), ("second", old)])
+
+
 def test_notes_and_names_never_cross_sources(queue):
     for source in ("web", "app"):
         queue.score(["Great!"], ["1"], source=source)

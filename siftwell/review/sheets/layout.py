@@ -65,15 +65,15 @@ class Layout:
             "review_reason": None if subject.is_audit else item["reason"],
             "model": None if subject.is_audit else item["model"],
             "asks_for": question.kind,
-            "source": subject.source,
-            "id": subject.id,
-            "date": subject.date,
-            "language": subject.language,
-            "same_text": subject.copies,
+            "source": subject.facts.source,
+            "id": subject.facts.id,
+            "date": subject.facts.date,
+            "language": subject.facts.language,
+            "same_text": subject.facts.copies,
             "skip_notes": "\n".join(f"{each.reviewer}: {each.note}" for each in remarks) or None,
             "model_aspects": "; ".join(said) or None,
-            "stars": subject.stars,
-            **{title: subject.kept.get(name) for name, title in self.kept.items()},
+            "stars": subject.facts.stars,
+            **{title: subject.facts.kept.get(name) for name, title in self.kept.items()},
         }
 
 

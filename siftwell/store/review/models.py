@@ -66,6 +66,10 @@ def queue_models(connection: Connection) -> list[QueueModel]:
     ]
 
 
+def models_of_aspects(connection: Connection) -> list[str]:
+    return [each.model for each in queue_models(connection) if each.aspects]
+
+
 def add_model(connection: Connection, model: str) -> None:
     columns = read_outputs(connection, model).names
     labels, (aspects, _) = _probabilities_in(columns, "p_"), _aspects_in(columns)

@@ -11,6 +11,7 @@ from siftwell.store.dialects import hold_lock, is_among
 from siftwell.store.jobs.input_rows import Keys, among_rows, row_key, slices
 from siftwell.store.jobs.tables import reviews
 from siftwell.store.review.intake import ITEMS_LOCK
+from siftwell.store.review.models import models_of_aspects
 from siftwell.store.review.tables import (
     IS_ASKING,
     IS_WAITING,
@@ -58,6 +59,7 @@ def drop_outdated(
 ) -> None:
     """Drop what these reviews ask about a text that they no longer have, and what they ask twice.
 
+    A question about aspects goes too once another model of aspects asks a different one.
     The entries of later jobs are left to those. So are those of judged items, which say whose
     text the verdict is about.
     """
@@ -69,8 +71,9 @@ def drop_outdated(
         _entries.job_number < job_number,
         _IS_UNJUDGED | ((later.model == _entries.model) & (later.reason == _entries.reason)),
     )
-    is_dropped = (_entries.job_number <= job_number) & ((_IS_OUTDATED & _IS_UNJUDGED) | is_repeated)
-    is_stale = (_entries.job_number <= job_number) & IS_ASKING & _IS_OUTDATED
+    is_outdated = _IS_OUTDATED | _has_other_aspects(models_of_aspects(connection))
+    is_dropped = (_entries.job_number <= job_number) & ((is_outdated & _IS_UNJUDGED) | is_repeated)
+    is_stale = (_entries.job_number <= job_number) & IS_ASKING & is_outdated
     parts = [is_among(connection, _entries.review_key, keys) for keys in slices(review_keys)]
     items = {
         item
@@ -123,6 +126,16 @@ def close_unasked(connection: Connection, items: Collection[int], why: Closed) -
         .where(is_among(connection, _items.item, items), IS_WAITING, ~has_entry(IS_ASKING))
         .values(closed_as=why.value, hold_id=None)
     )
+
+
+def _has_other_aspects(models: Collection[str]) -> ColumnElement[bool]:
+    current = source_reviews.c
+    is_replaced = exists().where(
+        current.review_key == _entries.review_key,
+        current.model.in_(models),
+        current.item != _entries.item,
+    )
+    return _entries.model.in_(models) & is_replaced.correlate(review_entries)
 
 
 def _recount_copies(connection: Connection, items: Collection[int]) -> None:

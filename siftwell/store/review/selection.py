@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
-from difflib import get_close_matches
 from typing import Any
 
 from sqlalchemy import (
@@ -17,16 +16,15 @@ from sqlalchemy import (
     func,
     literal,
     select,
-    union,
 )
 
-from siftwell.errors import InputError, NotFoundError
+from siftwell.errors import InputError, unknown_name
 from siftwell.records import ReviewReason, storable
 from siftwell.store.access.reach import EVERYWHERE, Reach
 from siftwell.store.dialects import json_text
 from siftwell.store.jobs.input_rows import in_job
 from siftwell.store.jobs.jobs import find_job
-from siftwell.store.jobs.tables import jobs, origins, reviews, scores
+from siftwell.store.jobs.tables import origins, reviews, scores
 from siftwell.store.review.models import KINDS, queue_models
 from siftwell.store.review.tables import (
     AUDIT,
@@ -39,7 +37,8 @@ from siftwell.store.review.tables import (
     review_items,
     verdicts,
 )
-from siftwell.store.sources.tables import source_reviews, sources
+from siftwell.store.sources.names import check_source
+from siftwell.store.sources.tables import source_reviews
 
 REASONS = (*(reason.value for reason in ReviewReason), RATING_CONFLICT, AUDIT, CORRECTION)
 
@@ -175,7 +174,8 @@ def not_answered_by(reviewer: str | None) -> list[ColumnElement[bool]]:
 def entry_conditions(connection: Connection, selection: Selection) -> list[ColumnElement[bool]]:
     reach = selection.reach
     if selection.source is not None:
-        _check_source(connection, selection.source, reach)
+        reach.require_source(selection.source)
+        check_source(connection, selection.source, reach)
     wanted = [
         (_entries.source, selection.source),
         (_entries.reason, selection.reason),
@@ -209,14 +209,6 @@ def queueing_conditions(selection: Selection) -> list[ColumnElement[bool]]:
     return conditions
 
 
-def _check_source(connection: Connection, source: str, reach: Reach) -> None:
-    reach.require_source(source)
-    known = (sources.c.name, jobs.c.source, _entries.source)
-    if not any(connection.scalar(select(exists().where(name == source))) for name in known):
-        names = union(*(select(name).where(reach.over_sources(name)) for name in known[:2]))
-        raise NotFoundError(_unknown("source", source, connection.scalars(names).all()))
-
-
 def _kept_value(
     connection: Connection, pair: str, selection: Selection
 ) -> tuple[ColumnElement[Any], str]:
@@ -228,13 +220,5 @@ def _kept_value(
     names = {name for listing in connection.scalars(listings) for name in json.loads(listing)}
     name, _, value = pair.partition("=")
     if (name := name if name in names else name.strip()) not in names:
-        raise NotFoundError(_unknown("kept column", name, list(names)))
+        raise unknown_name("kept column", name, names)
     return of_entry(json_text(connection, reviews.c.kept, literal(name))), value
-
-
-def _unknown(what: str, name: str, known: Sequence[str | None]) -> str:
-    names = sorted(filter(None, known))
-    likely = ", ".join(map(repr, get_close_matches(name, names) or names[:10]))
-    return f"No {what} is called {name!r}. " + (
-        f"Try {likely}." if likely else "There is none yet."
-    )

@@ -12,7 +12,7 @@ from siftwell.store.access.reach import Reach
 from siftwell.store.dialects import is_among
 from siftwell.store.jobs.input_rows import among_rows, row_key
 from siftwell.store.jobs.tables import origins, reviews, scores
-from siftwell.store.review.models import ASPECT_PREFIX, queue_models
+from siftwell.store.review.models import ASPECT_PREFIX, models_of_aspects
 from siftwell.store.review.selection import (
     ENTRY_DATE,
     Selection,
@@ -40,17 +40,24 @@ _SHOWN_FIRST = (~IS_ASKING, _entries.model != _items.model, *_entries["job_numbe
 
 
 @dataclass(frozen=True)
-class Subject:
-    item: int
-    reason: str
-    copies: int
-    text: str
+class Facts:
+    """What is shown beside a text. `copies` counts the selected reviews that have it."""
+
     source: str | None
     id: str | None
     date: str
     language: str | None
     stars: float | None
     kept: dict[str, str | None]
+    copies: int
+
+
+@dataclass(frozen=True)
+class Subject:
+    item: int
+    reason: str
+    text: str
+    facts: Facts
     aspects: dict[str, str]
 
     @property
@@ -88,7 +95,7 @@ def subjects_of(
     )
     # A review may have several entries, and the item's own count includes other sources.
     chosen = {row: (reason, min(counts)) for row, reason, *counts in connection.execute(firsts)}
-    with_aspects = [each.model for each in queue_models(connection) if each.aspects]
+    with_aspects = models_of_aspects(connection)
     details = select(
         row_key(review_entries),
         *_entries["item", "source", "given_id"],
@@ -97,23 +104,13 @@ def subjects_of(
         of_entry(scores.c.language, scores),
         case((_entries.model.in_(with_aspects), of_entry(scores.c.outputs, scores))),
     ).where(among_rows(connection, review_entries, list(chosen)))
-    found = connection.execute(details)
-    return {
-        item: Subject(
-            item,
-            *chosen[row],
-            text,
-            source,
-            name,
-            str(day),
-            language,
-            stars,
-            kept or {},
-            _aspects(outputs),
-        )
-        for row, item, source, name, day, text, stars, kept, language, outputs in found
-        if text is not None
-    }
+    subjects = {}
+    for row, item, source, name, day, text, *rest in connection.execute(details):
+        if text is not None:
+            (reason, copies), (stars, kept, language, outputs) = chosen[row], rest
+            facts = Facts(source, name, str(day), language, stars, kept or {}, copies)
+            subjects[item] = Subject(item, reason, text, facts, _aspects(outputs))
+    return subjects
 
 
 def reviews_asking(

@@ -55,7 +55,7 @@ from siftwell.store.jobs.tables import (
 )
 from siftwell.store.registry import read_outputs
 from siftwell.store.review.intake import queue_again, read_asker
-from siftwell.store.review.models import NOT_MENTIONED
+from siftwell.store.review.models import NOT_MENTIONED, models_of_aspects
 from siftwell.store.review.removal import drop_outdated
 from siftwell.store.review.tables import item_key, review_models
 from siftwell.store.sources.tables import source_reviews, sources
@@ -69,7 +69,7 @@ _ROWS_WORTH_ANALYSING = 50_000
 def update_source(connection: Connection, job: _JobRow) -> None:
     """Apply a row of `jobs` that has just ended. Applying it again, after a retry, is safe."""
     latest_snapshot = _lock_source(connection, job.source)
-    read_asker(connection, job.number)  # So that its model has a question.
+    question = read_asker(connection, job.number).question
     rows = rows_of_job(connection, job.number, 1, job.total)
     offered = _offered(connection, job, rows)
     keys = np.asarray(offered["review_key"])
@@ -86,8 +86,11 @@ def update_source(connection: Connection, job: _JobRow) -> None:
     if len(winners) >= _ROWS_WORTH_ANALYSING and is_postgresql(connection):
         connection.exec_driver_sql(f"ANALYZE (SKIP_LOCKED) {source_reviews.name}")
 
-    same_text = np.asarray(offered["text_hash"]) == np.asarray(standing["text_hash"].fill_null(0))
-    returned = winners[~same_text[wins] & (winners // POSITIONS != job.number)]
+    texts = np.asarray(offered["text_hash"])
+    asks_anew = texts != np.asarray(standing["text_hash"].fill_null(0))
+    if job.model in models_of_aspects(connection):
+        asks_anew |= item_key(texts, question) != np.asarray(standing["item"].fill_null(0))
+    returned = winners[asks_anew[wins] & (winners // POSITIONS != job.number)]
     # Last, since every worker with a flag to queue waits from here to the commit.
     drop_outdated(connection, np.unique(np.concatenate(changed)), job.number, len(returned) > 0)
     for job_number, part in _by_job(returned):
@@ -165,8 +168,8 @@ def _are_current(
 
 
 def _standing(connection: Connection, keys: Keys) -> pa.Table:
-    """The `stored_row` and `text_hash` that each review has now; null for a new one."""
-    query = select(*_current["review_key", "stored_row", "text_hash"])
+    """The `stored_row`, `text_hash` and `item` that each review has now; null for a new one."""
+    query = select(*_current["review_key", "stored_row", "text_hash", "item"])
     parts = [
         select_table(connection, query.where(is_among(connection, _current.review_key, part)))
         for part in [*slices(keys)] or [[]]

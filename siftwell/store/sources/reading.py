@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
-from sqlalchemy import ColumnElement, Connection, exists, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
-from siftwell.errors import ConflictError, NotFoundError
+from siftwell.errors import ConflictError
 from siftwell.store.database import Database
 from siftwell.store.jobs.input_rows import POSITIONS, read_rows
 from siftwell.store.jobs.kept import beside, kept_schema, merge_kept, unpack_kept
@@ -19,11 +19,12 @@ from siftwell.store.jobs.results import (
     read_outcomes,
     stored_schema,
 )
-from siftwell.store.jobs.tables import jobs, origins, reviews
+from siftwell.store.jobs.tables import origins, reviews
 from siftwell.store.registry import read_outputs
 from siftwell.store.review.tables import review_items, verdicts
 from siftwell.store.review.verdicts import ASPECTS_TEXT, final_columns, final_fields
-from siftwell.store.sources.tables import source_reviews, sources
+from siftwell.store.sources.names import check_source
+from siftwell.store.sources.tables import source_reviews
 from siftwell.store.transfer import select_table
 
 _current = source_reviews.c
@@ -44,12 +45,6 @@ class Layout:
     models: Sequence[str]  # The latest used comes first.
     outputs: Sequence[pa.Field]
     kept: pa.Schema
-
-
-def check_source(connection: Connection, source: str) -> None:
-    known = exists().where(jobs.c.source == source) | exists().where(sources.c.name == source)
-    if not (source.isprintable() and connection.scalar(select(known))):
-        raise NotFoundError(f"No job has the source {source!r}. Check its spelling.")
 
 
 def read_layout(connection: Connection, source: str) -> Layout:
