@@ -12,6 +12,8 @@ from siftwell.errors import UnavailableError
 from siftwell.service import Service
 from siftwell.store.jobs.tables import Queue
 
+_log = logging.getLogger(__name__)
+
 # Enough to outweigh a claim. A small job may wait for one: a tenth of a second with `default`.
 CPU_BATCH_BYTES = 2_000_000
 # Enough reviews to fill a card.
@@ -49,8 +51,10 @@ class BatchCutter:
             self.ranges.append((first, int(positions[start + count - 1])))
             self._last_slot = slot
 
-
-_log = logging.getLogger(__name__)
+    def take_full(self) -> list[tuple[int, int]]:
+        """Take out the ranges that no later review can join."""
+        full, self.ranges = self.ranges[:-1], self.ranges[-1:]
+        return full
 
 
 def dispatch(service: Service, queue: str | None, batch_ids: Sequence[int]) -> None:

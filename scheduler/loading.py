@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 from siftwell.prefetching import map_ahead
 from siftwell.scheduler.batching import BatchCutter
 from siftwell.store.database import Database
+from siftwell.store.jobs.batches import add_ranges
 from siftwell.store.jobs.ingest import load_reviews, useful_writers
 from siftwell.store.jobs.input_rows import kept_part, review_rows
 from siftwell.store.jobs.jobs import Job
@@ -87,19 +88,29 @@ class Reading:
                 self._digests[name].update(f"{values}, ".encode())
 
 
-def load_job(database: Database, job: Job, reading: Reading, batch_bytes: int) -> BatchCutter:
+def load_job(
+    database: Database, job: Job, reading: Reading, batch_bytes: int, *, early_batches: bool
+) -> BatchCutter:
     """Store the rows, a transaction per table, so that workers are never locked out of SQLite.
 
-    While the database takes some tables, this thread reads and hashes the next.
+    While the database takes some tables, this thread reads and hashes the next. With
+    `early_batches`, a table's transaction also adds the full batches of those committed before.
     """
-
-    def store(part: pa.Table | _CarriedTo) -> tuple[pa.ChunkedArray, NDArray[np.bool_]]:
-        return database.commit(_store, job, part)
-
     cutter = BatchCutter(batch_bytes)
-    for texts, waiting in map_ahead(
-        store, _identified(job, reading), database.fetch(useful_writers)
-    ):
+
+    def store(
+        step: tuple[pa.Table | _CarriedTo, list[tuple[int, int]]],
+    ) -> tuple[pa.ChunkedArray, NDArray[np.bool_]]:
+        part, ranges = step
+        with database.write() as connection:
+            stored = _store(connection, job, part)
+            add_ranges(connection, job.number, ranges)
+        return stored
+
+    steps = (
+        (part, cutter.take_full() if early_batches else []) for part in _identified(job, reading)
+    )
+    for texts, waiting in map_ahead(store, steps, database.fetch(useful_writers)):
         cutter.add(texts, waiting)
     return cutter
 

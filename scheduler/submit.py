@@ -1,8 +1,9 @@
 """Accepting a job: stream its rows in, commit it, and only then publish."""
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -42,6 +43,9 @@ from siftwell.store.sources.reuse import is_repeatable
 from siftwell.store.workers import live_workers
 
 MAX_NAME_CHARACTERS = 200
+
+# Scores a job's batches as they are added, and has none in hand once its block has ended.
+ScoringEarly = Callable[[Job], AbstractContextManager[object]]
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,7 @@ def submit_job(
     tables: Iterable[pa.Table | Carried],
     request: JobRequest,
     tell: Callable[[Status], object] = lambda _status: None,
+    scoring_early: ScoringEarly | None = None,
 ) -> Job:
     """Store tables of `id`, `text` and kept columns as one job: all of their rows, or none.
 
@@ -100,7 +105,8 @@ def submit_job(
             _abandon(service, service.database.commit(_create, request, bundle), error)
         raise
 
-    store = _store_at_once if _is_small(tables, service.settings) else _store_job
+    in_parts = partial(_store_job, scoring_early=scoring_early)
+    store = _store_at_once if _is_small(tables, service.settings) else in_parts
     if _job_with_key(service, request):
         for _ in reading:  # For its fingerprint.
             pass
@@ -151,13 +157,21 @@ def _repeated_job(
 
 
 def _store_job(
-    service: Service, request: JobRequest, bundle: Bundle, reading: Reading
+    service: Service,
+    request: JobRequest,
+    bundle: Bundle,
+    reading: Reading,
+    scoring_early: ScoringEarly | None,
 ) -> _Accepted | None:
     """Load and accept a new job. None if a request with the same key was accepted first."""
     batch_bytes = _batch_bytes(service, request)
     job, cutter = service.database.commit(_create, request, bundle), None
     try:
-        cutter = load_job(service.database, job, reading, batch_bytes)
+        with scoring_early(job) if scoring_early else nullcontext():
+            loaded = load_job(
+                service.database, job, reading, batch_bytes, early_batches=bool(scoring_early)
+            )
+        cutter = loaded
         return service.database.commit(_accept, service.settings, job, request, reading, cutter)
     except BaseException as error:
         if isinstance(error, IntegrityError) and _job_with_key(service, request):

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 _PROBE = "It works."
+LOADING_PAUSE = 0.02
 
 
 class _RowsAtFaultError(Exception):
@@ -102,7 +103,9 @@ def score_overlapped(
                 scoring = partial(score_batch_of, service, scorer_for, job, batch.id)
                 in_hand[threads.submit(copy_context().run, scoring)] = batch.id
             elif in_hand:
-                for ended in wait(in_hand, return_when=FIRST_COMPLETED).done:
+                # A job that is still loading may soon have more.
+                pause = LOADING_PAUSE if has_room and job.queue is None else None
+                for ended in wait(in_hand, pause, FIRST_COMPLETED).done:
                     del in_hand[ended]
                     yield ended.result()
             elif batch:

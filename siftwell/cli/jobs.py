@@ -2,8 +2,11 @@
 
 import json
 import shutil
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import click
@@ -18,11 +21,12 @@ from siftwell.cli.options import (
     threshold_option,
     wait_option,
 )
-from siftwell.cli.progress import counted, follow, require_done, summary
+from siftwell.cli.progress import counted, follow, require_done, shown, summary
 from siftwell.cli.terminal import notify, printable
 from siftwell.errors import DeviceError, InputError, NotFoundError, UnavailableError
 from siftwell.files import ReadOptions, check_output, read_reviews, write_results
 from siftwell.files.paths import expand, is_file
+from siftwell.files.writing import write_slowly
 from siftwell.scheduler.control import (
     cancel_job,
     get_job,
@@ -35,11 +39,17 @@ from siftwell.scheduler.submit import JobRequest, submit_job
 from siftwell.service import Service
 from siftwell.store.jobs.jobs import Job
 from siftwell.store.jobs.refusals import refusal_of_key, standing_refusals
-from siftwell.store.jobs.results import DoubtfulReview, most_doubtful, stream_results
-from siftwell.store.jobs.status import Status
+from siftwell.store.jobs.results import (
+    DoubtfulReview,
+    most_doubtful,
+    stream_as_scored,
+    stream_results,
+)
 from siftwell.store.jobs.tables import Queue
+from siftwell.store.sources.marks import has_erased_since
 from siftwell.store.sources.reading import stream_current
-from siftwell.worker.local import score_locally
+from siftwell.worker.local import local_scorers, score_locally, scoring_early
+from siftwell.worker.scorers import ScorerFor
 
 _DOUBTFUL_SHOWN = 5
 _ID_WIDTH = 16
@@ -89,23 +99,51 @@ def score(
         _refuse_to_overwrite(output, files)
 
     with Service() as service:
+        scorer_for = local_scorers(service, device)
         if resume is None:
             tables = counted(read_reviews(files, options, notify), "Reading")
-            job = submit_job(service, tables, request)
+            early = partial(scoring_early, service, scorer_for)
+            job = submit_job(service, tables, request, scoring_early=early)
         else:
             job = get_job(service, resume)
-        click.echo(summary(score_here(service, job, device)), err=output == "-")
+        with _resumable(job), closing(_scoring(service, job, scorer_for, output == "-")) as steps:
+            if output is not None and output != "-":
+                _write_while_scoring(service, job, steps, output)
+            deque(steps, maxlen=0)
         if output is None:
             _show_doubtful(service.database.fetch(most_doubtful, job, _DOUBTFUL_SHOWN))
             click.echo(f"\nAll results: siftwell export {job.id} -o results.csv")
-        else:
-            write_job(service, job.id, output)
+        elif output == "-" or (
+            job.kept_columns and service.database.fetch(has_erased_since, job.number)
+        ):
+            write_job(service, job.id, output)  # After an erasure, early pages may say too much.
 
 
-def score_here(service: Service, job: Job, device: str | None) -> Status:
+def _scoring(
+    service: Service, job: Job, scorer_for: ScorerFor, to_stderr: bool
+) -> Generator[None, None, None]:
+    """Pauses after each batch. It ends by printing the summary, or fails unless the job is done."""
+    for status in shown(score_locally(service, job, scorer_for=scorer_for), job.total):
+        if status.has_ended:
+            require_done(status)
+        yield
+    click.echo(summary(status), err=to_stderr)
+
+
+def _write_while_scoring(service: Service, job: Job, steps: Iterator[None], output: str) -> None:
+    schema, pages = stream_as_scored(service.database, job, steps)
+    try:
+        write_slowly(pages, schema, output)
+    except InputError:
+        deque(steps, maxlen=0)  # The scores are stored all the same, for `export`.
+        raise
+
+
+@contextmanager
+def _resumable(job: Job) -> Iterator[None]:
     resuming = f"To go on where it stopped: siftwell score --resume {job.id}"
     try:
-        return require_done(follow(score_locally(service, job, device), job.total))
+        yield
     except KeyboardInterrupt:
         raise click.ClickException(f"Interrupted. {resuming}") from None
     except (DeviceError, UnavailableError) as error:
@@ -254,7 +292,8 @@ def retry(name: str, wait: bool, device: str | None) -> None:
         job = get_job(service, name)
         retry_job(service, job)
         if job.queue == Queue.LOCAL:
-            score_here(service, job, device)
+            with _resumable(job):
+                require_done(follow(score_locally(service, job, device), job.total))
         elif wait:
             require_done(follow(watch_job(service, job), job.total))
         click.echo(summary(job_status(service, job)))

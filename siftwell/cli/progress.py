@@ -1,5 +1,6 @@
 """Showing how a job is going, and how it went."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 
 import click
@@ -19,12 +20,17 @@ def counted(
             bar.update(len(table))
 
 
-def follow(statuses: Iterable[Status], total: int) -> Status:
-    """Show a bar for a stream of statuses, and return the last."""
+def shown(statuses: Iterable[Status], total: int) -> Iterator[Status]:
+    """The same statuses, with a bar."""
     with _bar("Scoring", total) as bar:
         for status in statuses:
             bar.update(status.scored + status.errors - bar.n)
-    return status
+            yield status
+
+
+def follow(statuses: Iterable[Status], total: int) -> Status:
+    """Show a bar for a stream of statuses, and return the last."""
+    return deque(shown(statuses, total), maxlen=1).pop()
 
 
 def summary(status: Status) -> str:

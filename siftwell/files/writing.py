@@ -5,6 +5,7 @@ import io
 import json
 import os
 import secrets
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -61,6 +62,20 @@ def write_results(tables: Iterable[pa.Table], schema: pa.Schema, path: str) -> N
         write_stream(tables, schema, stream, output_format)
 
 
+def write_slowly(tables: Iterable[pa.Table], schema: pa.Schema, path: str) -> None:
+    """As `write_results` to a file, for tables that take long to come.
+
+    Until then they go to a file with no name, so that even a killed process leaves nothing.
+    """
+    check_folder(path)
+    folder = None if is_address(path) else Path(path).resolve().parent
+    with _naming_failures(path), tempfile.TemporaryFile(dir=folder) as spool:
+        write_stream(tables, schema, spool, _format_of(path))
+        spool.seek(0)
+        with whole_file(path) as stream:
+            shutil.copyfileobj(spool, stream)
+
+
 @contextmanager
 def whole_file(path: str) -> Iterator[IO[bytes]]:
     """A stream whose file appears only if the block ends well; `-` is standard output."""
@@ -69,9 +84,14 @@ def whole_file(path: str) -> Iterator[IO[bytes]]:
         sys.stdout.buffer.flush()
         return
     check_folder(path)
+    with _naming_failures(path), (_uploaded if is_address(path) else _renamed)(path) as stream:
+        yield stream
+
+
+@contextmanager
+def _naming_failures(path: str) -> Iterator[None]:
     try:
-        with (_uploaded if is_address(path) else _renamed)(path) as stream:
-            yield stream
+        yield
     except (OSError, FileCreateError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"cannot write {path} ({cause}); mend that, or write elsewhere") from None

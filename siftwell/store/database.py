@@ -1,5 +1,6 @@
 """Transactions, and one-line errors when the database fails."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -21,6 +22,8 @@ Step = Callable[Concatenate[Connection, _Arguments], _Result]
 # Every writing transaction shares this lock, so that one of them can have the database alone.
 _WRITING = "writing"
 _LOCK_TIMED_OUT = "55P03"
+# After this, a thread leaves the waiting to SQLite, which gives up in its own time.
+_TURN_SECONDS = 5
 
 
 class Database:
@@ -29,6 +32,7 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         self._engine = make_engine(settings, autocommit=True)
         self._schema_is_current = False
+        self._writer = threading.Lock()
         self._outage_seconds = settings.outage_seconds
 
     def read(self) -> AbstractContextManager[Connection]:
@@ -96,12 +100,23 @@ class Database:
     @contextmanager
     def _writing(self, shared_lock: str | None) -> Iterator[Connection]:
         with (
+            self._turn_to_write(),
             self._reaching(),
             self._connect(self._outage_seconds) as connection,
             connection.begin(),
         ):
             begin_writing(connection, shared_lock)
             yield connection
+
+    @contextmanager
+    def _turn_to_write(self) -> Iterator[None]:
+        """SQLite's own wait is a series of sleeps, in which a busy thread takes the lock again."""
+        is_ours = self._engine.name == "sqlite" and self._writer.acquire(timeout=_TURN_SECONDS)
+        try:
+            yield
+        finally:
+            if is_ours:
+                self._writer.release()
 
     def _connect(self, patience: float = 0) -> Connection:
         deadline = time.monotonic() + patience

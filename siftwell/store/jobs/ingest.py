@@ -32,7 +32,16 @@ _REFERRED = (
     .where(job_references.c.job_number == bindparam("job"))
     .subquery()
 )
-_SETTLED = select(_OWN, _REFERRED).join_from(_OWN, _REFERRED, true())
+_IN_BATCHES = (
+    select(*(func.coalesce(func.sum(batches.c[name]), 0) for name in reuse.COUNTS))
+    .where(batches.c.job_number == bindparam("job"))
+    .subquery()
+)
+_SETTLED = (
+    select(_OWN, _REFERRED, _IN_BATCHES)
+    .join_from(_OWN, _REFERRED, true())
+    .join(_IN_BATCHES, true())
+)
 
 
 def useful_writers(connection: Connection) -> int:
@@ -60,10 +69,10 @@ def load_reviews(connection: Connection, job: Job, rows: pa.Table) -> NDArray[np
 
 
 def count_settled(connection: Connection, job_number: int, total: int, audit_share: float) -> None:
-    """On acceptance, put the outcomes so far in one closed batch, and queue the copied flags."""
+    """On acceptance, put the outcomes that no batch wrote in a closed one, and queue all flags."""
     counts = connection.execute(_SETTLED, {"job": job_number}).one()
-    copied, repeated = counts[:3], counts[3:]
-    reused, flagged, errors = (int(a + b) for a, b in zip(copied, repeated, strict=True))
+    own, repeated, in_batches = np.array(counts, np.int64).reshape(3, -1)
+    reused, flagged, errors = (own + repeated - in_batches).tolist()
     if reused or errors:
         whole_job = {"job_number": job_number, "first_position": 1, "last_position": total}
         connection.execute(
@@ -73,5 +82,5 @@ def count_settled(connection: Connection, job_number: int, total: int, audit_sha
                 published_at=now(), scored=reused, reused=reused, flagged=flagged, errors=errors
             )
         )
-    if copied[0]:
+    if own[0]:
         queue_reviews(connection, job_number, 1, total, audit_share)

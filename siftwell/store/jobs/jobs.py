@@ -34,6 +34,8 @@ from siftwell.store.webhooks import Event, queue_event, subscribers
 
 UNFINISHED_LOAD = "It was stopped before all of its reviews were read. Submit it again."
 BATCH_IS_OPEN = batches.c.state.in_([BatchState.WAITING, BatchState.RUNNING])
+# What is scored while a job loads counts only once it is accepted.
+OF_ACCEPTED_JOB = (batches.c.job_number == jobs.c.number) & jobs.c.queue.is_not(None)
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,9 @@ class Job:
 
 _JOB_COLUMNS = [jobs.c[field.name] for field in fields(Job)]
 _HAS_WORK = exists().where(batches.c.job_number == jobs.c.number, BATCH_IS_OPEN)
+_VOID = {"state": BatchState.CLOSED, "lease_until": None} | dict.fromkeys(
+    ("scored", "flagged", "errors", "retryable"), 0
+)
 
 # Every job runs these, and they take longer to build than to run. An insert or update also sets
 # each column that is named among its parameters.
@@ -188,11 +193,15 @@ def accept_job(
 def abandon_load(connection: Connection, number: int, state: JobState, failure: str) -> None:
     """End a job that was never accepted. None of its rows were accepted, so none stay."""
     if lock_job(connection, number).state == JobState.LOADING:
+        # First, so that no batch that was scored early can store anything after the rows have gone.
+        voiding = update(batches).where(batches.c.job_number == number)
+        connection.execute(voiding.values(_VOID))
         _delete_rows(connection, number)
         end_job(connection, number, state, failure)
 
 
 def delete_unaccepted_job(connection: Connection, number: int) -> None:
+    connection.execute(delete(batches).where(batches.c.job_number == number))
     connection.execute(delete(jobs).where(jobs.c.number == number))
     _delete_rows(connection, number)
 
@@ -235,7 +244,7 @@ def reopen_job(connection: Connection, job: Job) -> None:
 
 
 def _delete_rows(connection: Connection, number: int) -> None:
-    # Reused and erased rows get their outcome while the job loads.
+    # Reused, erased and early scored rows get their outcome while the job loads.
     for table in (reviews, scores, job_references):
         connection.execute(delete(table).where(table.c.job_number == number))
 

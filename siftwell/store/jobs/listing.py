@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, exists, func, or_, select
 
 from siftwell.store.access.reach import Reach
 from siftwell.store.clock import now
-from siftwell.store.jobs.jobs import find_job, jobs_where
+from siftwell.store.jobs.jobs import OF_ACCEPTED_JOB, find_job, jobs_where
 from siftwell.store.jobs.status import Status, read_status
 from siftwell.store.jobs.tables import JobState, Queue, batches, jobs
 
@@ -74,7 +74,7 @@ def has_queued_work(connection: Connection, reach: Reach) -> bool:
 def _in_state(state: ShownState) -> ColumnElement[bool]:
     if state not in ("queued", "running"):
         return jobs.c.state == state
-    begun = exists().where(batches.c.job_number == jobs.c.number, batches.c.attempt > 0)
+    begun = exists().where(OF_ACCEPTED_JOB, batches.c.attempt > 0)
     return _IS_UNFINISHED & (begun if state == "running" else ~begun)
 
 

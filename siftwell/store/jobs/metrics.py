@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Insert, func, select, true
 
 from siftwell.store.clock import now
 from siftwell.store.dialects import built_once, upsert
-from siftwell.store.jobs.jobs import BATCH_IS_OPEN
+from siftwell.store.jobs.jobs import BATCH_IS_OPEN, OF_ACCEPTED_JOB
 from siftwell.store.jobs.tables import STAGES, BatchState, batch_timings, batches, jobs
 
 _OUTCOMES = ("scored", "flagged", "reused", "errors")
@@ -45,7 +45,7 @@ def backlogs(connection: Connection) -> dict[str, Backlog]:
         func.min(batches.c.published_at).filter(is_waiting),
     )
     rows = connection.execute(
-        query.join_from(batches, jobs).where(BATCH_IS_OPEN).group_by(jobs.c.queue)
+        query.join_from(batches, jobs, OF_ACCEPTED_JOB).where(BATCH_IS_OPEN).group_by(jobs.c.queue)
     )
     return {
         queue: Backlog(int(left), waiting, running, since)

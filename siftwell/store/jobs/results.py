@@ -1,6 +1,6 @@
 """Reading a job's results back, in input order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,10 +14,10 @@ from siftwell.prefetching import map_ahead
 from siftwell.records import result_schema
 from siftwell.store.database import Database
 from siftwell.store.jobs.input_rows import Keys, read_rows, rows_of_job
-from siftwell.store.jobs.jobs import Job
+from siftwell.store.jobs.jobs import BATCH_IS_OPEN, Job
 from siftwell.store.jobs.kept import beside, kept_schema, unpack_kept
 from siftwell.store.jobs.scores import PLAIN_COLUMNS
-from siftwell.store.jobs.tables import job_references, reviews, scores
+from siftwell.store.jobs.tables import batches, job_references, reviews, scores
 from siftwell.store.registry import read_outputs
 from siftwell.store.review.verdicts import (
     final_columns,
@@ -28,6 +28,7 @@ from siftwell.store.review.verdicts import (
 from siftwell.store.transfer import unpack_json
 
 PAGE_ROWS = 20_000
+_EARLY_PAGE_ROWS = 5_000
 _PAGE_CHARACTERS = 8_000_000
 _LANGUAGE = pa.field("language", pa.string())
 
@@ -64,17 +65,47 @@ def stream_results(database: Database, job: Job) -> tuple[pa.Schema, Iterator[pa
         raise ConflictError(f"Job {job.id} has no results. {job.failure}")
     schema = database.fetch(read_schema, job)
 
-    def spans() -> Iterator[tuple[int, int]]:
-        for first in range(1, job.total + 1, PAGE_ROWS):
-            last = min(first + PAGE_ROWS - 1, job.total)
-            ends = database.fetch(page_ends, job, first, last) if job.kept_columns else [last]
-            yield from zip([first, *(end + 1 for end in ends)], ends, strict=False)
-
     def page_at(span: tuple[int, int]) -> pa.Table:
         return database.fetch(read_page, job, schema, *span)
 
+    spans = _spans(database, job, 1, job.total)
     # The database reads the next pages while this one is written.
-    return schema, map_ahead(page_at, spans()) if job.total > PAGE_ROWS else map(page_at, spans())
+    return schema, map_ahead(page_at, spans) if job.total > PAGE_ROWS else map(page_at, spans)
+
+
+def stream_as_scored(
+    database: Database, job: Job, steps: Iterable[object]
+) -> tuple[pa.Schema, Iterator[pa.Table]]:
+    """Every row of an accepted job, each page as soon as a step of scoring it has settled it.
+
+    The steps end when the job does.
+    """
+    schema = database.fetch(read_schema, job)
+
+    def spans() -> Iterator[tuple[int, int]]:
+        first = 1
+        for _ in steps:
+            if (last := database.fetch(_last_settled, job)) - first >= _EARLY_PAGE_ROWS:
+                yield from _spans(database, job, first, last)
+                first = last + 1
+        yield from _spans(database, job, first, job.total)
+
+    return schema, (database.fetch(read_page, job, schema, *span) for span in spans())
+
+
+def _last_settled(connection: Connection, job: Job) -> int:
+    """Up to this position, each row has an outcome that no retry would change."""
+    unsettled = select(func.min(batches.c.first_position)).where(
+        batches.c.job_number == job.number, BATCH_IS_OPEN | (batches.c.retryable > 0)
+    )
+    return int(connection.scalar(unsettled) or job.total + 1) - 1
+
+
+def _spans(database: Database, job: Job, start: int, end: int) -> Iterator[tuple[int, int]]:
+    for first in range(start, end + 1, PAGE_ROWS):
+        last = min(first + PAGE_ROWS - 1, end)
+        ends = database.fetch(page_ends, job, first, last) if job.kept_columns else [last]
+        yield from zip([first, *(each + 1 for each in ends)], ends, strict=False)
 
 
 def page_ends(connection: Connection, job: Job, first: int, last: int) -> list[int]:
@@ -98,7 +129,7 @@ def cut_by_size(
 def read_page(
     connection: Connection, job: Job, schema: pa.Schema, first: int, last: int
 ) -> pa.Table:
-    """The results in a range of positions of an ended job."""
+    """The results in a range of positions that all have an outcome."""
     kept = kept_schema(job.kept_columns, job.kept_types)
     own = pa.schema(list(schema)[: len(schema) - len(kept)])
     rows = rows_of_job(connection, job.number, first, last)

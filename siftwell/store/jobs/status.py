@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from siftwell.store.jobs.jobs import Job
+from siftwell.store.jobs.jobs import OF_ACCEPTED_JOB, Job
 from siftwell.store.jobs.tables import JobState, batches, jobs
 
 _SUMMED = ("scored", "errors", "flagged", "reused")
@@ -12,7 +12,7 @@ _SUMMED = ("scored", "errors", "flagged", "reused")
 _STATUS = (
     select(jobs, func.max(batches.c.attempt).label("attempts"))
     .add_columns(*(func.coalesce(func.sum(batches.c[name]), 0).label(name) for name in _SUMMED))
-    .outerjoin(batches)
+    .outerjoin(batches, OF_ACCEPTED_JOB)
     .where(jobs.c.number == bindparam("number"))
     .group_by(jobs.c.number)
 )

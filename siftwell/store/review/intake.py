@@ -32,7 +32,7 @@ from siftwell.store.access.reach import Reach
 from siftwell.store.clock import now
 from siftwell.store.dialects import built_once, hold_lock, is_among, upsert
 from siftwell.store.jobs.input_rows import in_range, is_row
-from siftwell.store.jobs.tables import jobs, reviews, scores
+from siftwell.store.jobs.tables import JobState, jobs, reviews, scores
 from siftwell.store.review.models import add_model, kind_of, side_of, side_of_stars
 from siftwell.store.review.tables import (
     AUDIT,
@@ -65,7 +65,7 @@ _SOURCE, _MODEL = (bindparam(f"the_{name}", type_=Text) for name in ("source", "
 _HAS_SIDES = bindparam("has_sides", type_=Boolean)
 
 _ASKER = (
-    select(*jobs.c["source", "model"], *review_models.c["labels", "question"])
+    select(*jobs.c["source", "model", "state"], *review_models.c["labels", "question"])
     .outerjoin(review_models, review_models.c.model == jobs.c.model)
     .where(jobs.c.number == bindparam("number"))
 )
@@ -77,9 +77,13 @@ _Choice = Callable[[Table], ColumnElement[bool]]
 def queue_reviews(
     connection: Connection, job_number: int, first: int, last: int, audit_share: float
 ) -> None:
-    """Queue a range's flagged rows, those against their own stars, and a share of the rest."""
-    values = _values(connection, job_number, audit_share) | {_FIRST.key: first, _LAST.key: last}
-    _queue(connection, _for_a_range(connection), values)
+    """Queue a range's flagged rows, those against their own stars, and a share of the rest.
+
+    Nothing is queued while the job loads, since it may yet be taken back: acceptance does that.
+    """
+    if (job := read_asker(connection, job_number)).state != JobState.LOADING:
+        values = _values(job, job_number, audit_share) | {_FIRST.key: first, _LAST.key: last}
+        _queue(connection, _for_a_range(connection), values)
 
 
 def queue_again(connection: Connection, asker: int, job_number: int, positions: list[int]) -> None:
@@ -89,11 +93,10 @@ def queue_again(connection: Connection, asker: int, job_number: int, positions: 
         return (table.c.job_number == _JOB) & is_among(connection, table.c.position, positions)
 
     statements = _adding_entries(connection, chosen), _adding_items(connection, chosen)
-    _queue(connection, statements, _values(connection, asker, 0) | {_JOB.key: job_number})
+    _queue(connection, statements, _values(read_asker(connection, asker), job_number, 0))
 
 
-def _values(connection: Connection, job_number: int, audit_share: float) -> dict[str, Any]:
-    job = read_asker(connection, job_number)
+def _values(job: Row[*tuple[Any, ...]], job_number: int, audit_share: float) -> dict[str, Any]:
     return {
         _JOB.key: job_number,
         _SOURCE.key: job.source,
@@ -116,7 +119,7 @@ def _queue(
 
 
 def read_asker(connection: Connection, job_number: int) -> Row[*tuple[Any, ...]]:
-    """A job's `source` and `model`, with that model's `labels` and `question`."""
+    """A job's `source`, `model` and `state`, with that model's `labels` and `question`."""
     job = connection.execute(_ASKER, {"number": job_number}).one()
     if job.question is None:
         add_model(connection, job.model)

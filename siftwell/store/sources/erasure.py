@@ -155,7 +155,7 @@ def _with_origins(connection: Connection, copies: pa.Table) -> pa.Table:
 
 
 def _settle_as_erased(connection: Connection, job_number: int, positions: Keys) -> list[int]:
-    # A job that is still loading has no batches yet, and counts these on acceptance.
+    # A job that is still loading counts on acceptance those that are in no batch yet.
     add_errors(connection, job_number, pa.array(positions), RowError.ERASED)
     open_batches = select(*batches.c["id", "state", "first_position", "last_position"]).where(
         batches.c.job_number == job_number, BATCH_IS_OPEN

@@ -13,11 +13,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from sqlalchemy import BigInteger, Connection, Select, bindparam, literal, select, true
+from sqlalchemy import BigInteger, Connection, Select, bindparam, exists, literal, select, true
 
 from siftwell.store.clock import now
 from siftwell.store.dialects import is_among, listed, upsert
 from siftwell.store.jobs.input_rows import Keys, hash_texts, slices
+from siftwell.store.jobs.tables import jobs
 from siftwell.store.sources.tables import erasure_marks
 
 # A source's name is printable and never empty, so none of these is one.
@@ -109,6 +110,12 @@ def add_marks(connection: Connection, marks: Collection[Mark]) -> None:
         rows = select(literal(scope), literal(int(kind)), value, now()).where(true())
         adding = upsert(connection, erasure_marks).from_select(_marks.keys(), rows)
         connection.execute(adding.on_conflict_do_nothing())
+
+
+def has_erased_since(connection: Connection, job_number: int) -> bool:
+    """Whether anything has been erased since that job was submitted."""
+    submitted = select(jobs.c.created_at).filter_by(number=job_number).scalar_subquery()
+    return bool(connection.scalar(select(exists().where(_marks.erased_at >= submitted))))
 
 
 def without_erased(rows: pa.Table, erased: NDArray[np.bool_]) -> pa.Table:
