@@ -4,7 +4,7 @@ import json
 import sqlite3
 import time
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from select import POLLIN, poll
 from typing import Any, TypeVar
@@ -242,17 +242,17 @@ def listed(
     return select(value, rows.c.key.label("place")).subquery()
 
 
-def listed_pairs(connection: Connection, lefts: Sequence[int], rights: Sequence[int]) -> Subquery:
-    """A table of two lists side by side, as `a` and `b`, with their `place` from 0."""
+def listed_columns(connection: Connection, columns: Mapping[str, Sequence[int]]) -> Subquery:
+    """A table of lists side by side, each under its name, with their `place` from 0."""
     if is_postgresql(connection):
-        spelled = (f"{{{json.dumps(side)[1:-1]}}}" for side in (lefts, rights))
+        spelled = (f"{{{json.dumps(side)[1:-1]}}}" for side in columns.values())
         sides = func.unnest(*(cast(literal(side, Text), ARRAY(BigInteger)) for side in spelled))
-        rows = sides.table_valued("a", "b", with_ordinality="place").render_derived()
-        return select(rows.c.a, rows.c.b, (rows.c.place - 1).label("place")).subquery()
-    pairs = literal(json.dumps(list(zip(lefts, rights, strict=True))), Text)
-    rows = func.json_each(pairs).table_valued("value", "key")
-    a, b = (func.json_extract(rows.c.value, f"$[{side}]") for side in (0, 1))
-    return select(a.label("a"), b.label("b"), rows.c.key.label("place")).subquery()
+        rows = sides.table_valued(*columns, with_ordinality="place").render_derived()
+        return select(*rows.c[tuple(columns)], (rows.c.place - 1).label("place")).subquery()
+    tuples = literal(json.dumps(list(zip(*columns.values(), strict=True))), Text)
+    rows = func.json_each(tuples).table_valued("value", "key")
+    cells = (func.json_extract(rows.c.value, f"$[{at}]").label(n) for at, n in enumerate(columns))
+    return select(*cells, rows.c.key.label("place")).subquery()
 
 
 def json_text(

@@ -1,8 +1,12 @@
 import random
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from siftwell.errors import InputError
+from siftwell.store.jobs.input_rows import review_rows
+from siftwell.store.sources.reuse import review_keys
 from tests.support.rig import review_table, reviews
 from tests.support.stand_ins.scorer import RAISE, Scorer
 
@@ -83,3 +87,12 @@ def test_a_load_that_fails_leaves_no_reused_score_behind(make_rig):
     with pytest.raises(InputError):
         rig.submit(tables(), source="shop")
     assert rig.sql("SELECT count(*) FROM scores") == [(3,)]
+
+
+@given(st.sets(st.text("019aé\n\v", max_size=5), min_size=1))
+def test_each_id_has_a_key_of_its_own_and_numbered_ones_are_neighbours(ids):
+    ids = [*ids, "r-41998", "r-41999"]
+    rows = review_rows(review_table(["text"] * (len(ids) + 1), [None, *ids]), 1)
+    keys = [review_keys(source, rows).tolist() for source in ("web", "web1")]
+    assert len({*keys[0], *keys[1]}) == 2 * len(rows)
+    assert keys[0][-1] - keys[0][-2] == 1

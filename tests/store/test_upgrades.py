@@ -7,15 +7,17 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import psycopg
 import pytest
 from sqlalchemy import Engine, event
 
 from siftwell.errors import ConflictError
 from siftwell.scheduler.control import retry_job
+from siftwell.store.migrations.sql_0011.spelling import hash_text
 from tests.store.released.record import RELEASES, saved
 from tests.support.retention_walk import every_table
-from tests.support.rig import ITEM_TEXTS, review_table
+from tests.support.rig import ITEM_TEXTS, review_table, reviews
 from tests.support.stand_ins.scorer import probability
 
 NIGHT = {name: f"Review {name}: ça va, it's 50% \\ fine" for name in "abcdef"} | {"empty": None}
@@ -143,3 +145,26 @@ def test_views_on_ours_stay_and_one_on_a_dropped_table_is_named(recorded, make_r
         rig.sql("SELECT 1")
     run_script("DROP VIEW mine")
     assert len(rig.sql("SELECT * FROM good")) == len(recorded["final_labels"])
+
+
+def test_reviews_with_the_keys_of_schema_0014_are_still_known(each_database, make_rig, monkeypatch):
+    def all_hashed(source, rows):
+        return np.array([hash_text(f"{source}\n{name}") for name in rows["given_id"].to_pylist()])
+
+    ids = ["7", "000", "999", "1000", "größe 123", "123x", "12\u0663", "123\n"]
+    rig, texts = make_rig(), reviews(len(ids))
+    with monkeypatch.context() as earlier:
+        earlier.setattr("siftwell.store.sources.reuse.review_keys", all_hashed)
+        rig.score(rig.submit([review_table(texts, ids)], source="shop", threshold=1))
+    run_script(
+        "UPDATE siftwell_version SET version_num = '0014'; DROP INDEX reviews_identity_idx;"
+        "CREATE INDEX reviews_digest_idx ON reviews (digest, details) WHERE digest IS NOT NULL"
+    )
+    rig, texts[3] = make_rig(), "edited"
+    job = rig.submit([review_table(texts, ids)], source="shop", threshold=1)
+    assert rig.score(job).reused == len(ids) - 1
+    assert dict(rig.sql("SELECT id, text FROM current_reviews")) == dict(
+        zip(ids, texts, strict=True)
+    )
+    assert sorted(rig.sql(f"SELECT text FROM {ITEM_TEXTS}")) == sorted(zip(texts))
+    assert rig.sql("SELECT count(*) FROM source_reviews") == [(len(ids),)]

@@ -33,6 +33,9 @@ from siftwell.store.transfer import select_table
 SAMPLED_CHARACTERS = 5_000
 
 _SAMPLED_AT_ONCE = 2_500
+# The lowest lots are a fair sample, and the same one each time. A key is a hash, but for the
+# neighbours that numbered ids have, which the golden ratio of the range scatters.
+_LOT = (current.review_key.bitwise_and(2**31 - 1) * 1_327_217_885).bitwise_and(2**31 - 1)
 
 
 @dataclass(frozen=True)
@@ -112,8 +115,7 @@ def sample_reviews(
         select(current.stored_row)
         .select_from(WITH_VERDICTS)
         .where(*conditions(connection, shape, part), is_negative if negative else ~is_negative)
-        # The key is a hash, so its first ones are a random sample, and the same one each time.
-        .order_by(current.review_key)
+        .order_by(_LOT)
     )
     keys = np.asarray(select_table(connection, query.limit(rows + 1))["stored_row"])
     start = func.substr(reviews.c.text, 1, SAMPLED_CHARACTERS).label("text")

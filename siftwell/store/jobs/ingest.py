@@ -60,9 +60,8 @@ def load_reviews(connection: Connection, job: Job, rows: pa.Table) -> NDArray[np
         add_errors(connection, job.number, pc.filter(rows["position"], erased), RowError.ERASED)
     waiting = ~erased
     if reuse.has_history(connection, job):
-        unchanged = reuse.refer_to_unchanged(connection, job, rows)
-        rows, waiting = rows.filter(~unchanged), waiting & ~unchanged
-        waiting[~unchanged] &= ~reuse.copy_scores(connection, job, rows)
+        unchanged, copied = reuse.reuse_stored(connection, job, rows)
+        rows, waiting = rows.filter(~unchanged), waiting & ~unchanged & ~copied
     add_rows(connection, reviews, job.number, rows)
     continue_loading(connection, job)  # Its lock comes last, so that several tables load at once.
     return waiting

@@ -147,7 +147,9 @@ reviews = Table(
     Column("digest", BigInteger),
     Column("details", BigInteger),
     Column("is_erased", Boolean),
-    partial_index("reviews_digest_idx", "digest", "details", where="digest IS NOT NULL"),
+    partial_index(
+        "reviews_identity_idx", "review_key", "digest", "details", where="digest IS NOT NULL"
+    ),
 )
 
 # Where a job repeats rows that are stored already, with the counts of their outcomes.

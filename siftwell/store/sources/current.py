@@ -64,6 +64,7 @@ from siftwell.store.transfer import select_table
 _JobRow = Row[*tuple[Any, ...]]
 _current = source_reviews.c
 _ROWS_WORTH_ANALYSING = 50_000
+_SHARE_WORTH_ANALYSING = 0.1
 
 
 def update_source(connection: Connection, job: _JobRow) -> None:
@@ -84,7 +85,7 @@ def update_source(connection: Connection, job: _JobRow) -> None:
     if latest_snapshot <= job.number and _is_whole_snapshot(connection, job):
         changed.append(_delete_missing(connection, job, rows))
     if len(winners) >= _ROWS_WORTH_ANALYSING and is_postgresql(connection):
-        connection.exec_driver_sql(f"ANALYZE (SKIP_LOCKED) {source_reviews.name}")
+        _analyse_if_reshaped(connection, job.source, len(winners))
 
     texts = np.asarray(offered["text_hash"])
     asks_anew = texts != np.asarray(standing["text_hash"].fill_null(0))
@@ -130,6 +131,13 @@ def _lock_source(connection: Connection, name: str) -> int:
     locking = adding.on_conflict_do_update(index_elements=["name"], set_={"changed_at": now()})
     number: int = connection.execute(locking.returning(sources.c.snapshot_job)).scalar_one()
     return number
+
+
+def _analyse_if_reshaped(connection: Connection, source: str, changed_rows: int) -> None:
+    """It reads up to 30,000 pages, and tells the planner nothing new of a source far larger."""
+    submitted = connection.scalar(select(func.sum(jobs.c.total)).filter_by(source=source)) or 0
+    if changed_rows >= _SHARE_WORTH_ANALYSING * int(submitted):
+        connection.exec_driver_sql(f"ANALYZE (SKIP_LOCKED) {source_reviews.name}")
 
 
 def _is_whole_snapshot(connection: Connection, job: _JobRow) -> bool:

@@ -25,7 +25,7 @@ from sqlalchemy import (
 
 from siftwell.errors import ConflictError
 from siftwell.records import ReviewReason, review_reasons
-from siftwell.store.dialects import insist_on_indexes, listed, listed_pairs
+from siftwell.store.dialects import insist_on_indexes, listed_columns
 from siftwell.store.jobs.input_rows import (
     Keys,
     add_rows,
@@ -54,17 +54,28 @@ _ACCEPTED, _FLAGGED, _ERROR, _KINDS = 0, 1, 2, 4
 _KIND = case(
     (scores.c.error.is_not(None), _ERROR), (scores.c.needs_review, _FLAGGED), else_=_ACCEPTED
 )
+_IDENTITY = ("review_key", "digest", "details")
 _DETAILS = ("kept", "date", "stars")
 
 
 def review_keys(source: str, rows: pa.Table) -> Keys:
-    """Which review each row is: its source and `given_id`, or its `text_hash` where it has none."""
+    """Which review each row is: its source and `given_id`, or its `text_hash` where it has none.
+
+    A key is a hash, but an id's last three digits are added to the hash of the rest. Ids that count
+    up then share index pages, where each would have a page to itself to read, log and write.
+    """
+    ids = rows["given_id"].combine_chunks()
+    is_numbered = pc.match_substring_regex(ids, "[0-9]{3}$")
     # A source's name is printable, so no two of these spell the same.
-    by_id = pc.binary_join_element_wise(source, rows["given_id"], "\n")
-    if by_id.null_count:
-        by_text = pc.binary_join_element_wise(source, rows["text_hash"].cast(pa.string()), "\t")
-        by_id = pc.coalesce(by_id, by_text)
-    return np.asarray(hash_texts(by_id))
+    stems = pc.binary_join_element_wise(source, pc.utf8_slice_codeunits(ids, 0, -3), "\v")
+    spelled = pc.if_else(is_numbered, stems, pc.binary_join_element_wise(source, ids, "\n"))
+    if ids.null_count:
+        hashes = rows["text_hash"].combine_chunks().cast(pa.string())
+        spelled = pc.coalesce(spelled, pc.binary_join_element_wise(source, hashes, "\t"))
+    distinct = spelled.dictionary_encode()
+    keys = hash_texts(distinct.dictionary).take(distinct.indices)
+    numbers = pc.if_else(is_numbered, pc.utf8_slice_codeunits(ids, -3), None).cast(pa.int64())
+    return np.asarray(pc.coalesce(pc.add(pc.bit_wise_and(keys, -1024), numbers), keys))
 
 
 class Identifier:
@@ -85,7 +96,7 @@ class Identifier:
         if (is_unnamed := np.asarray(rows["given_id"].is_null())).any():
             # Twins with no id each keep a stored row, so that one can be erased alone.
             details[is_unnamed] += self._earlier_twins((digests ^ details)[is_unnamed])
-        for name, hashes in (("review_key", keys), ("digest", digests), ("details", details)):
+        for name, hashes in zip(_IDENTITY, (keys, digests, details), strict=True):
             rows = rows.append_column(name, pa.array(hashes))
         return rows
 
@@ -108,38 +119,32 @@ def has_history(connection: Connection, job: Job) -> bool:
     return bool(connection.scalar(select(others)))
 
 
-def refer_to_unchanged(connection: Connection, job: Job, rows: pa.Table) -> NDArray[np.bool_]:
-    """Let the job refer to those of its consecutive rows that are stored already; say which."""
+def reuse_stored(
+    connection: Connection, job: Job, rows: pa.Table
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Of consecutive rows, say which the job now refers to, and which have a copied outcome."""
     insist_on_indexes(connection)
-    sides = (rows[name].fill_null(0).to_pylist() for name in ("digest", "details"))
-    asked = listed_pairs(connection, *sides)
-    newest = select(func.max(row_key(reviews) * _KINDS + _final_outcome())).where(
-        reviews.c.digest == asked.c.a, reviews.c.details == asked.c.b, _is_accepted()
+    asked = listed_columns(
+        connection, {name: rows[name].fill_null(0).to_pylist() for name in _IDENTITY}
     )
-    found = _look_up(connection, asked.c.place, newest.scalar_subquery())
-    keys, kinds = np.divmod(found, _KINDS)
+    *same_text, same_details = (reviews.c[name] == asked.c[name] for name in _IDENTITY)
+    unchanged = select(func.max(row_key(reviews) * _KINDS + _final_outcome())).where(
+        *same_text, same_details, _is_accepted()
+    )
+    scored = select(row_key(reviews)).where(
+        *same_text, _is_accepted(), _final_outcome().is_not(None)
+    )
+    # One statement, so that the second look-up finds the first one's page at hand.
+    either = func.coalesce(unchanged.scalar_subquery(), -scored.limit(1).scalar_subquery(), 0)
+    query = select(
+        cast(asked.c.place, BigInteger).label("place"), cast(either, BigInteger).label("found")
+    )
+    found = np.asarray(select_table(connection, query).sort_by("place")["found"])
+    keys, kinds = np.divmod(found.clip(0), _KINDS)
     _add_references(connection, job, rows["position"][0].as_py(), keys, kinds[keys != 0])
-    return np.asarray(keys != 0)
-
-
-def copy_scores(connection: Connection, job: Job, rows: pa.Table) -> NDArray[np.bool_]:
-    """Give rows the outcomes that the model gave their texts before; say which rows have one."""
-    asked = listed(connection, rows["digest"].to_pylist(), BigInteger())
-    any_row = select(row_key(reviews)).where(
-        reviews.c.digest == asked.c.value, _is_accepted(), _final_outcome().is_not(None)
-    )
-    keys = _look_up(connection, asked.c.place, any_row.limit(1).scalar_subquery())
-    if (is_known := keys != 0).any():
-        columns = [
-            *scores.c[PLAIN_COLUMNS],
-            cast(scores.c.outputs, Text).label("outputs"),
-            func.coalesce(scores.c.reused_from, scores.c.job_number).label("reused_from"),
-        ]
-        known = read_rows(connection, scores, columns, keys[is_known]).drop_columns("place")
-        copies = _flagged_anew(known, job.threshold)
-        positions = rows["position"].filter(is_known)
-        add_rows(connection, scores, job.number, copies.append_column("position", positions))
-    return np.asarray(is_known)
+    if (is_copied := found < 0).any():
+        _copy_scores(connection, job, rows["position"].filter(is_copied), -found[is_copied])
+    return found > 0, is_copied
 
 
 def is_repeatable(connection: Connection, job: Job) -> bool:
@@ -176,10 +181,15 @@ def _add_references(connection: Connection, job: Job, first: int, keys: Keys, ki
     add_rows(connection, job_references, job.number, pa.Table.from_pylist([listing]))
 
 
-def _look_up(connection: Connection, place: ColumnElement[int], found: ScalarSelect[int]) -> Keys:
-    """A subquery's answer at each place of a list, or 0."""
-    query = select(cast(place, BigInteger).label("place"), cast(found, BigInteger).label("found"))
-    return np.asarray(select_table(connection, query).sort_by("place")["found"].fill_null(0))
+def _copy_scores(connection: Connection, job: Job, positions: pa.ChunkedArray, keys: Keys) -> None:
+    columns = [
+        *scores.c[PLAIN_COLUMNS],
+        cast(scores.c.outputs, Text).label("outputs"),
+        func.coalesce(scores.c.reused_from, scores.c.job_number).label("reused_from"),
+    ]
+    known = read_rows(connection, scores, columns, keys).drop_columns("place")
+    copies = _flagged_anew(known, job.threshold)
+    add_rows(connection, scores, job.number, copies.append_column("position", positions))
 
 
 def _final_outcome() -> ScalarSelect[int]:

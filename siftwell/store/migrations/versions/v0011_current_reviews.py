@@ -18,7 +18,7 @@ from siftwell.store.migrations.sql_0011.filling import (
     restore_pruned_rows,
     tidy_the_queue,
 )
-from siftwell.store.migrations.sql_0011.spelling import HASH_ON_POSTGRESQL, SPELLINGS, hash_text
+from siftwell.store.migrations.sql_0011.spelling import prepare_spelling
 from siftwell.store.migrations.sql_0011.views import views
 
 revision = "0011"
@@ -43,15 +43,11 @@ _NEW_COLUMNS: dict[str, dict[str, Any]] = {
 
 def upgrade() -> None:
     connection = op.get_bind()
-    spelling = SPELLINGS[connection.dialect.name]
+    spelling = prepare_spelling(connection)
     if is_postgresql := connection.dialect.name == "postgresql":
-        op.execute(HASH_ON_POSTGRESQL)
         op.execute("SET LOCAL work_mem = '128MB'")
         # The tables are filled as it goes, and the planner knows none of their sizes.
         op.execute("SET LOCAL enable_nestloop = off")
-    else:
-        driver: Any = connection.connection.driver_connection
-        driver.create_function("hash_text", 1, hash_text, deterministic=True)
     _add_tables()
     if is_postgresql:
         # The planner's statistics would hold samples, out of the reach of `erase`.
