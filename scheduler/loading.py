@@ -17,7 +17,7 @@ from siftwell.store.database import Database
 from siftwell.store.jobs.batches import add_ranges
 from siftwell.store.jobs.ingest import load_reviews, useful_writers
 from siftwell.store.jobs.input_rows import kept_part, review_rows
-from siftwell.store.jobs.jobs import Job
+from siftwell.store.jobs.jobs import Job, continue_loading
 from siftwell.store.jobs.kept import kept_schema, merge_kept
 from siftwell.store.sources.reuse import Identifier, carry_rows
 
@@ -104,6 +104,7 @@ def load_job(
         part, ranges = step
         with database.write() as connection:
             stored = _store(connection, job, part)
+            continue_loading(connection, job)  # Its lock comes last, so that tables load at once.
             add_ranges(connection, job.number, ranges)
         return stored
 

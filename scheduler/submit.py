@@ -193,7 +193,7 @@ def _store_at_once(
     service: Service, request: JobRequest, bundle: Bundle, reading: Reading
 ) -> _Accepted | None:
     """As `_store_job` in one transaction, since commits would be most of a small job's time."""
-    batch_bytes, accepted = _batch_bytes(service, request), None
+    batch_bytes, accepted = service.settings.batch_bytes or CPU_BATCH_BYTES, None
     try:
         with service.database.write() as connection:
             job = _create(connection, request, bundle)
@@ -258,7 +258,7 @@ def _accept(
     cutter: BatchCutter,
 ) -> _Accepted:
     shared_queue = Queue.LIVE if cutter.volume <= settings.live_bytes else Queue.BULK
-    jobs.accept_job(
+    job = jobs.accept_job(
         connection,
         job,
         total=cutter.total,
@@ -269,7 +269,6 @@ def _accept(
     )
     count_settled(connection, job.number, cutter.total, settings.audit_share)
     batch_ids = add_ranges(connection, job.number, cutter.ranges)
-    job = jobs.lock_job(connection, job.number)
     return _Accepted(job, read_status(connection, job), batch_ids)
 
 

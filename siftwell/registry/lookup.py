@@ -33,7 +33,7 @@ def resolve_bundle(
 
     None is the promoted model. A name goes before a folder, which `./NAME` still reaches.
     """
-    if model in shipped_names():
+    if model is not None and model in shipped_names():
         return find_bundle(model)
     if database and (named := _named_hash(database, model)):
         return _kept_bundle(database, named)

@@ -189,8 +189,6 @@ def _postgresql_engine(url: URL, settings: Settings, autocommit: bool) -> Engine
     engine = create_engine(
         for_psycopg(url, "siftwell"),
         isolation_level="AUTOCOMMIT" if autocommit else "READ COMMITTED",
-        # A plan prepared while the tables were small would be kept as a large job fills them.
-        connect_args={"prepare_threshold": None},
         pool_timeout=_POOL_SECONDS,
         hide_parameters=True,
     )
@@ -204,6 +202,9 @@ def _postgresql_engine(url: URL, settings: Settings, autocommit: bool) -> Engine
         )
         # Look-ups by key get cost estimates so high that compiling them outlasts running them.
         connection.execute("SET jit = off")
+        # The driver prepares what is run often, but a plan that was made while the tables were
+        # small must not be kept as a large job fills them.
+        connection.execute("SET plan_cache_mode = force_custom_plan")
         # Long reviews are compressed, which the default method does slowly.
         connection.execute(
             "SELECT set_config(name, 'lz4', false) FROM pg_settings "

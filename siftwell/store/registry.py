@@ -11,9 +11,11 @@ from sqlalchemy import (
     Column,
     Connection,
     ForeignKey,
+    Insert,
     LargeBinary,
     Table,
     Text,
+    bindparam,
     insert,
     select,
     text,
@@ -23,7 +25,7 @@ from sqlalchemy import (
 from siftwell.errors import ConflictError
 from siftwell.records import result_schema
 from siftwell.store.clock import UtcTime, now
-from siftwell.store.dialects import is_postgresql, upsert
+from siftwell.store.dialects import built_once, is_postgresql, upsert
 from siftwell.store.schema import SERIAL, metadata
 
 bundles = Table(
@@ -65,21 +67,24 @@ promotions = Table(
 )
 
 
+_OUTPUTS = select(bundles.c.outputs).where(bundles.c.hash == bindparam("model"))
+
+
 def save_bundle(
     connection: Connection, model: str, files: Mapping[str, bytes], schema: pa.Schema
 ) -> None:
     """Store a bundle under its hash, unless it is there already."""
     common = result_schema([]).names
     outputs = [(field.name, str(field.type)) for field in schema if field.name not in common]
-    added = connection.scalar(
-        upsert(connection, bundles)
-        .values(hash=model, outputs=outputs, created_at=now())
-        .on_conflict_do_nothing()
-        .returning(bundles.c.hash)
-    )
-    if added:
+    if connection.scalar(_adding_bundle(connection), {"hash": model, "outputs": outputs}):
         rows = [{"hash": model, "name": name, "content": data} for name, data in files.items()]
         connection.execute(insert(bundle_files), rows)
+
+
+@built_once
+def _adding_bundle(connection: Connection) -> Insert:
+    adding = upsert(connection, bundles).values(created_at=now())
+    return adding.on_conflict_do_nothing().returning(bundles.c.hash)
 
 
 def read_bundle_files(connection: Connection, model: str) -> dict[str, bytes]:
@@ -90,8 +95,7 @@ def read_bundle_files(connection: Connection, model: str) -> dict[str, bytes]:
 
 def read_outputs(connection: Connection, model: str) -> pa.Schema:
     """The model's own result columns, which stand between `label` and `confidence`."""
-    query = select(bundles.c.outputs).where(bundles.c.hash == model)
-    pairs = connection.execute(query).scalar_one()
+    pairs = connection.execute(_OUTPUTS, {"model": model}).scalar_one()
     return pa.schema((name, pa.type_for_alias(alias)) for name, alias in pairs)
 
 

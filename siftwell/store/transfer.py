@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -19,8 +19,13 @@ from sqlalchemy import (
     Date,
     Float,
     Integer,
+    LargeBinary,
     Select,
     Table,
+    Text,
+    cast,
+    func,
+    select,
     text,
 )
 
@@ -29,6 +34,8 @@ from siftwell.store.dialects import BINARY_RESULTS, is_postgresql
 
 _FETCH_ROWS = 100_000
 _RUN_ROWS = 64
+# Up to here, the driver writes rows sooner than Arrow's kernels are called.
+_FEW_ROWS = 64
 _encode_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
 _END_STALLED_COPIES = text("""
@@ -46,15 +53,19 @@ def insert_table(connection: Connection, table: Table, rows: pa.Table) -> None:
     schema = _arrow_schema(table.c[name] for name in rows.column_names)
     cursor: Any = connection.connection.cursor()
     try:
-        if is_postgresql(connection):
+        if not is_postgresql(connection):
+            _insert_in_runs(cursor, target, rows.cast(_as_sqlite_has_it(schema)))
+        elif len(rows) <= _FEW_ROWS:
+            with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+                for row in zip(*(column.to_pylist() for column in rows.columns), strict=True):
+                    copy.write_row(row)
+        else:
             typed = rows.cast(schema)
             with cursor.copy(f"COPY {target} FROM STDIN (FORMAT binary)") as copy:
                 copy.write(HEADER)
                 for part in typed.combine_chunks().to_batches():
                     copy.write(binary_rows(part).data)
                 copy.write(TRAILER)
-        else:
-            _insert_in_runs(cursor, target, rows.cast(_as_sqlite_has_it(schema)))
     finally:
         cursor.close()
 
@@ -92,6 +103,33 @@ def select_table(connection: Connection, query: Select[*tuple[Any, ...]]) -> pa.
         parts = iter(partial(result.cursor.fetchmany, _FETCH_ROWS), [])
         rows = [pa.RecordBatch.from_struct_array(pa.array(part, row_type)) for part in parts]
     return pa.Table.from_batches(rows, delivered).cast(schema)
+
+
+def texts_end_to_end(
+    connection: Connection, number: ColumnElement[int], texts: ColumnElement[str]
+) -> Select[*tuple[Any, ...]]:
+    """A query for `select_texts`, to be narrowed to under a gigabyte. It gives a single row."""
+    joined = func.aggregate_strings(texts, "")
+    if is_postgresql(connection):
+        # As they are sent, which is in UTF-8 whatever the server stores.
+        size, utf8 = func.length(func.textsend(texts)), func.textsend(joined)
+    else:
+        size, utf8 = func.length(cast(texts, LargeBinary)), cast(joined, LargeBinary)
+    numbers = (cast(each, Text) for each in (number, func.coalesce(size, 0)))
+    return select(*(func.aggregate_strings(each, " ") for each in numbers), utf8)
+
+
+def select_texts(
+    connection: Connection, query: Select[*tuple[Any, ...]], values: Mapping[str, object]
+) -> pa.Table:
+    """Each `number` and `text`, with no Python object made for any. A null text is empty."""
+    *spelled, utf8 = connection.execute(
+        query, values, execution_options={BINARY_RESULTS: True}
+    ).one()
+    numbers, sizes = (np.fromstring(each or "", np.int64, sep=" ") for each in spelled)
+    bounds = pa.py_buffer(np.append(0, sizes.cumsum()))
+    texts = pa.LargeStringArray.from_buffers(len(sizes), bounds, pa.py_buffer(utf8 or b""))
+    return pa.table({"number": numbers, "text": texts})
 
 
 def pack_json(columns: pa.Table) -> pa.Array:

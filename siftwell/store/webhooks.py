@@ -132,10 +132,12 @@ def webhook_states(connection: Connection) -> list[WebhookState]:
     return [WebhookState(*row) for row in rows]
 
 
+# The lock keeps a concurrent `webhook remove` from failing the caller's transaction.
+_WANTS = select(webhooks.c.id, webhooks.c.events).with_for_update(read=True, key_share=True)
+
+
 def subscribers(connection: Connection, event: Event) -> list[int]:
-    # The lock keeps a concurrent `webhook remove` from failing the caller's transaction.
-    query = select(webhooks.c.id, webhooks.c.events).with_for_update(read=True, key_share=True)
-    return [row.id for row in connection.execute(query) if not row.events or event in row.events]
+    return [row.id for row in connection.execute(_WANTS) if not row.events or event in row.events]
 
 
 def queue_event(connection: Connection, event: Event, data: Mapping[str, object]) -> None:

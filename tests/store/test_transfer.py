@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from sqlalchemy import delete, select
 
 from siftwell.store.jobs.tables import scores
-from siftwell.store.transfer import insert_table, select_table
+from siftwell.store.transfer import insert_table, select_table, select_texts, texts_end_to_end
 
 TEXTS = st.none() | st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=8)
 ROWS = st.fixed_dictionaries(
@@ -20,9 +20,13 @@ ROWS = st.fixed_dictionaries(
 
 
 @settings(max_examples=40)
-@given(rows=st.lists(ROWS, min_size=1, max_size=6), cut=st.integers(0, 6))
-def test_a_table_comes_back_as_it_went_in(rig, rows, cut):
-    rows = [row | {"position": position} for position, row in enumerate(rows)]
+@given(
+    rows=st.lists(ROWS, min_size=1, max_size=6),
+    cut=st.integers(0, 6),
+    times=st.sampled_from([1, 70]),
+)
+def test_a_table_comes_back_as_it_went_in(rig, rows, cut, times):
+    rows = [row | {"position": position} for position, row in enumerate(rows * times)]
     whole = pa.Table.from_pylist(rows)
     in_chunks = pa.concat_tables([whole[:cut], whole[cut:]])
     with rig.database.write() as connection:
@@ -30,3 +34,7 @@ def test_a_table_comes_back_as_it_went_in(rig, rows, cut):
         insert_table(connection, scores, in_chunks)
         query = select(*scores.c[tuple(rows[0])]).order_by(scores.c.position)
         assert select_table(connection, query).to_pylist() == rows
+        query = texts_end_to_end(connection, scores.c.position, scores.c.label)
+        found = select_texts(connection, query.where(scores.c.position >= cut), {})
+        labels = [{"number": row["position"], "text": row["label"] or ""} for row in rows]
+        assert found.sort_by("number").to_pylist() == labels[cut:]

@@ -13,6 +13,9 @@ from siftwell.store.jobs.tables import BatchState, Queue, batches, jobs
 
 _IS_WAITING = batches.c.state == BatchState.WAITING
 _RANGE = (batches.c.id, batches.c.job_number, batches.c.first_position, batches.c.last_position)
+_ADDING = (
+    insert(batches).values(state=BatchState.WAITING, published_at=now()).returning(batches.c.id)
+)
 
 
 def add_batches(
@@ -29,11 +32,9 @@ def add_ranges(
     """One waiting batch for each first and last position, and their ids."""
     if not ranges:
         return []
-    statement = insert(batches).values(
-        job_number=job_number, state=BatchState.WAITING, strikes=strikes, published_at=now()
-    )
-    rows = [{"first_position": first, "last_position": last} for first, last in ranges]
-    return sorted(connection.scalars(statement.returning(batches.c.id), rows))
+    shared = {"job_number": job_number, "strikes": strikes}
+    rows = [shared | {"first_position": first, "last_position": last} for first, last in ranges]
+    return sorted(connection.scalars(_ADDING, rows))
 
 
 def waiting_batches(connection: Connection, queue: Queue) -> Sequence[int]:
@@ -88,7 +89,7 @@ def add_counts(connection: Connection, batch_id: int, **counts: int) -> None:
     )
 
 
-def with_counts(**counts: int) -> dict[str, Any]:
+def with_counts(**counts: int | ColumnElement[int]) -> dict[str, Any]:
     return {name: batches.c[name] + count for name, count in counts.items()}
 
 

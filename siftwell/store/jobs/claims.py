@@ -25,6 +25,7 @@ from siftwell.store.review.intake import queue_reviews
 _STRIKES_TO_SPLIT = 2
 # A crash costs a whole lease, so few wide splits find the row at fault sooner than halving.
 _PARTS_OF_A_SPLIT = 16
+_COUNTS = ("scored", "flagged", "errors", "retryable")
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,12 @@ class Unclaimed:
 
 _CLAIM_COLUMNS = batches.c["id", "attempt", "job_number", "first_position", "last_position"]
 _IS_RUNNING = batches.c.state == BatchState.RUNNING
+_FINISHING = (
+    update(batches)
+    .where(batches.c.id == bindparam("batch"), batches.c.attempt == bindparam("claimed"))
+    .where(_IS_RUNNING)
+    .values(closed() | with_counts(**{name: bindparam(f"more_{name}") for name in _COUNTS}))
+)
 
 
 def claim_batch(connection: Connection, batch_id: int, lease_seconds: float) -> Claim | None:
@@ -76,7 +83,9 @@ def finish_batch(connection: Connection, claim: Claim, rows: pa.Table, audit_sha
 
     The guard comes first, as the lock.
     """
-    if not _change(connection, claim, closed() | with_counts(**count_outcomes(rows))):
+    counts = {f"more_{name}": count for name, count in count_outcomes(rows).items()}
+    held = {"batch": claim.batch_id, "claimed": claim.attempt}
+    if not connection.execute(_FINISHING, held | counts).rowcount:
         return False
     add_rows(connection, scores, claim.job_number, rows)
     queue_reviews(

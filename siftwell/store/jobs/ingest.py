@@ -11,7 +11,7 @@ from siftwell.store.clock import now
 from siftwell.store.dialects import is_postgresql
 from siftwell.store.jobs.batches import closed
 from siftwell.store.jobs.input_rows import add_rows
-from siftwell.store.jobs.jobs import Job, continue_loading
+from siftwell.store.jobs.jobs import Job
 from siftwell.store.jobs.scores import add_errors
 from siftwell.store.jobs.tables import batches, job_references, reviews, scores
 from siftwell.store.review.intake import queue_reviews
@@ -63,7 +63,6 @@ def load_reviews(connection: Connection, job: Job, rows: pa.Table) -> NDArray[np
         unchanged, copied = reuse.reuse_stored(connection, job, rows)
         rows, waiting = rows.filter(~unchanged), waiting & ~unchanged & ~copied
     add_rows(connection, reviews, job.number, rows)
-    continue_loading(connection, job)  # Its lock comes last, so that several tables load at once.
     return waiting
 
 

@@ -17,8 +17,10 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     FromClause,
+    Select,
     Table,
     Text,
+    bindparam,
     cast,
     literal_column,
     select,
@@ -26,10 +28,10 @@ from sqlalchemy import (
 )
 
 from siftwell.records import DATE_COLUMN, STARS_COLUMN, without_nul
-from siftwell.store.dialects import is_among, listed
+from siftwell.store.dialects import built_once, is_among, listed
 from siftwell.store.jobs.kept import pack_kept
 from siftwell.store.jobs.tables import job_references, reviews, scores
-from siftwell.store.transfer import insert_table, select_table
+from siftwell.store.transfer import insert_table, select_table, select_texts, texts_end_to_end
 
 Keys = NDArray[np.int64]
 
@@ -159,9 +161,7 @@ def read_rows(
                 asked, table, is_row(table, asked.c.value)
             )
         parts.append(select_table(connection, query))
-    found = pa.concat_tables(parts)
-    is_in_order = (np.diff(np.asarray(found["place"])) > 0).all()
-    return found if is_in_order else found.sort_by("place")
+    return _in_order(pa.concat_tables(parts), "place")
 
 
 def slices(keys: Keys) -> Iterator[list[int]]:
@@ -169,13 +169,26 @@ def slices(keys: Keys) -> Iterator[list[int]]:
     return (keys[at : at + _SLICE_ROWS].tolist() for at in range(0, len(keys), _SLICE_ROWS))
 
 
+_SPAN = [bindparam(name, type_=BigInteger) for name in ("job", "first", "last")]
+_SETTLED_IN_SPAN = select(scores.c.position).where(in_range(scores, *_SPAN))
+
+
 def unscored_reviews(connection: Connection, job_number: int, first: int, last: int) -> pa.Table:
-    """`position` and `text` of the reviews in a range that have no outcome."""
-    wanted = in_range(reviews, job_number, first, last)
-    outcomes = select(scores.c.position).where(in_range(scores, job_number, first, last))
-    if settled := select_table(connection, outcomes)["position"].to_pylist():
+    """`position` and `text` of the reviews in a range that have no outcome. No text is null."""
+    span, query = {"job": job_number, "first": first, "last": last}, _texts_in_span(connection)
+    if settled := connection.scalars(_SETTLED_IN_SPAN, span).all():
         # After reuse, a range can hold many times a batch's text, so only the rest is fetched.
-        wanted &= ~is_among(connection, reviews.c.position, settled)
-    query = select(reviews.c.position, reviews.c.text).where(wanted)
-    # Here, since the server would sort a large batch on its disk.
-    return select_table(connection, query).sort_by("position")
+        query = query.where(~is_among(connection, reviews.c.position, settled))
+    found = select_texts(connection, query, span).rename_columns(["position", "text"])
+    return _in_order(found, "position")
+
+
+@built_once
+def _texts_in_span(connection: Connection) -> Select[*tuple[Any, ...]]:
+    query = texts_end_to_end(connection, reviews.c.position, reviews.c.text)
+    return query.where(in_range(reviews, *_SPAN))
+
+
+def _in_order(rows: pa.Table, by: str) -> pa.Table:
+    """They nearly always are, and the server would sort a large batch on its disk."""
+    return rows if (np.diff(np.asarray(rows[by])) > 0).all() else rows.sort_by(by)

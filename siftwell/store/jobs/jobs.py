@@ -73,12 +73,18 @@ _CREATING = (
     .values(kept_columns=[], state=JobState.LOADING, created_at=now(), loaded_at=now())
     .returning(*_JOB_COLUMNS)
 )
-_LOADING = update(jobs).where(_IS_THE_JOB, jobs.c.state == JobState.LOADING).values(loaded_at=now())
+_LOADING = (
+    update(jobs)
+    .where(_IS_THE_JOB, jobs.c.state == JobState.LOADING)
+    .values(loaded_at=now())
+    .returning(*_JOB_COLUMNS)
+)
 _JOB_OF_BATCH = (
     select(*_JOB_COLUMNS)
     .join(batches)
     .where(batches.c.id == bindparam("batch"), batches.c.state == BatchState.WAITING)
 )
+_WITH_ID = select(*_JOB_COLUMNS).where(jobs.c.id == bindparam("name"))
 _LOCKING = select(*_JOB_COLUMNS).where(_IS_THE_JOB).with_for_update(key_share=True)
 _WORK_LEFT = select(_HAS_WORK).select_from(jobs).where(_IS_THE_JOB)
 _ENDING = update(jobs).where(_IS_THE_JOB).values(ended_at=now()).returning(jobs)
@@ -86,9 +92,9 @@ _ENDING = update(jobs).where(_IS_THE_JOB).values(ended_at=now()).returning(jobs)
 
 def find_job(connection: Connection, name: str, reach: Reach = EVERYWHERE) -> Job:
     """The job with that id or, failing that, with that key. One out of reach does not exist."""
-    has_id = (jobs.c.id == name) & reach.over_jobs()
-    job = _job_where(connection, has_id) if name.isprintable() else None
-    if job := job or reached_by_key(connection, name, reach):
+    query = _WITH_ID if reach.is_everything else _WITH_ID.where(reach.over_jobs())
+    row = connection.execute(query, {"name": name}).first() if name.isprintable() else None
+    if job := Job(*row) if row else reached_by_key(connection, name, reach):
         return job
     raise NotFoundError(f"No job has the id or key {name!r}. `siftwell status` lists recent jobs.")
 
@@ -158,12 +164,13 @@ def create_job(
     return Job(*connection.execute(_CREATING, values).one())
 
 
-def continue_loading(connection: Connection, job: Job, **values: Any) -> None:
+def continue_loading(connection: Connection, job: Job, **values: Any) -> Job:
     """Show that the submit is alive. Fails if the job was cancelled or given up meanwhile."""
-    if not connection.execute(_LOADING, {"job": job.number, **values}).rowcount:
+    if not (row := connection.execute(_LOADING, {"job": job.number, **values}).first()):
         raise ConflictError(
             f"Job {job.id} was cancelled, or stalled, while it was being read. Submit it again."
         )
+    return Job(*row)
 
 
 def accept_job(
@@ -175,9 +182,9 @@ def accept_job(
     key: str | None,
     fingerprint: str | None,
     kept: pa.Schema,
-) -> None:
+) -> Job:
     """Accept the rows. Raises IntegrityError if another job has taken the key."""
-    continue_loading(
+    return continue_loading(
         connection,
         job,
         state=JobState.OPEN,

@@ -34,7 +34,7 @@ from siftwell.store.jobs.input_rows import (
     row_key,
     rows_of_job,
 )
-from siftwell.store.jobs.jobs import Job, continue_loading
+from siftwell.store.jobs.jobs import Job
 from siftwell.store.jobs.scores import IS_FINAL, PLAIN_COLUMNS
 from siftwell.store.jobs.tables import (
     JobState,
@@ -163,7 +163,6 @@ def carry_rows(
     if not is_stored or len(kinds) - kinds.null_count != len(keys):
         raise ConflictError(f"Job {earlier.id} was pruned or retried meanwhile. Submit again.")
     _add_references(connection, job, position, keys, np.asarray(kinds))
-    continue_loading(connection, job)
 
 
 def _add_references(connection: Connection, job: Job, first: int, keys: Keys, kinds: Keys) -> None:
