@@ -1,9 +1,12 @@
 """How our own processes free memory. A program that imports us keeps its own ways."""
 
 import atexit
+import ctypes
 import gc
 import os
 import sys
+
+_M_ARENA_MAX = -8
 
 
 def collect_rarely() -> None:
@@ -13,11 +16,15 @@ def collect_rarely() -> None:
 
 
 def share_one_heap() -> None:
-    """Arrow's own allocator holds on to what it has freed, where NumPy and SQLite cannot use it.
+    """Arrow's allocator, and glibc's heap for each thread, keep what is freed from the others.
 
     It takes effect if Arrow is not loaded yet, and in child processes.
     """
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    if "MALLOC_ARENA_MAX" not in os.environ:
+        os.environ["MALLOC_ARENA_MAX"] = "1"
+        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+            mallopt(_M_ARENA_MAX, 1)
 
 
 def _skip_last_collection() -> None:

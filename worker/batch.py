@@ -5,9 +5,10 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import copy_context
 from functools import partial
+from threading import Semaphore
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -61,8 +62,10 @@ def score_batch(service: Service, scorer_for: ScorerFor, batch_id: int) -> None:
         score_batch_of(service, scorer_for, job, batch_id)
 
 
-def score_batch_of(service: Service, scorer_for: ScorerFor, job: Job, batch_id: int) -> None:
-    """As `score_batch`, for a caller that has the batch's job at hand."""
+def score_batch_of(
+    service: Service, scorer_for: ScorerFor, job: Job, batch_id: int, turn: Semaphore | None = None
+) -> None:
+    """As `score_batch`, for a caller that has the batch's job at hand. Scoring waits for `turn`."""
     watch = _Stopwatch()
     with about(job=job.id, batch=batch_id):
         # The model is loaded before the claim, so that a broken worker costs the batch no attempt.
@@ -70,7 +73,9 @@ def score_batch_of(service: Service, scorer_for: ScorerFor, job: Job, batch_id: 
         if scorer is None or (claim := _claim(service, batch_id, watch)) is None:
             return
         with _holding(service, job, claim):
-            outcomes = _score(service, scorer, job, claim, watch)
+            reviews = _fetch(service, claim, watch)
+            with turn or nullcontext(), watch.timing("score"):
+                outcomes = _outcomes(scorer, job, reviews)
             _finish(service, job, claim, outcomes, watch)
         service.commit_patiently(_wind_up, claim, watch)
 
@@ -87,6 +92,8 @@ def score_overlapped(
     While one is in the engine, others are fetched, tokenized or written.
     """
     in_hand: dict[Future[None], int] = {}
+    # The last is there for the database's sake, and in the scorer would only take memory.
+    turn = Semaphore(max(at_once - 1, 2))
 
     with ThreadPoolExecutor(at_once) as threads:
         while True:
@@ -100,7 +107,7 @@ def score_overlapped(
                 # Loaded here, where Ctrl-C reaches it. A damaged model fails the job below.
                 with suppress(BundleError):
                     service.patiently(scorer_for, job.model)
-                scoring = partial(score_batch_of, service, scorer_for, job, batch.id)
+                scoring = partial(score_batch_of, service, scorer_for, job, batch.id, turn)
                 in_hand[threads.submit(copy_context().run, scoring)] = batch.id
             elif in_hand:
                 # A job that is still loading may soon have more.
@@ -146,14 +153,10 @@ def _holding(service: Service, job: Job, claim: Claim) -> Iterator[None]:
         raise
 
 
-def _score(
-    service: Service, scorer: "Scorer", job: Job, claim: Claim, watch: _Stopwatch
-) -> pa.Table:
+def _fetch(service: Service, claim: Claim, watch: _Stopwatch) -> pa.Table:
     with watch.timing("fetch"):
-        span = (job.number, claim.first_position, claim.last_position)
-        reviews = service.fetch_patiently(unscored_reviews, *span)
-    with watch.timing("score"):
-        return _outcomes(scorer, job, reviews)
+        span = (claim.job_number, claim.first_position, claim.last_position)
+        return service.fetch_patiently(unscored_reviews, *span)
 
 
 def _finish(

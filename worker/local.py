@@ -37,8 +37,8 @@ def local_scorers(service: Service, device: str | None) -> ScorerFor:
 
 @contextmanager
 def scoring_early(service: Service, scorer_for: ScorerFor, job: Job) -> Iterator[None]:
-    """Score the batches of a job that is loading, until the block ends. The load counts as one."""
-    at_once, is_over = _at_once(service) - 1, threading.Event()
+    """Score the batches of a job that is loading, half as many at once, until the block ends."""
+    at_once, is_over = _at_once(service) // 2, threading.Event()
 
     def score() -> None:
         # The load goes on, and `score_locally` meets the same fault when there is a job to resume.

@@ -14,7 +14,6 @@ from celery.exceptions import CPendingDeprecationWarning
 from celery.worker.consumer import Consumer, Tasks
 
 from siftwell.broker import Broker
-from siftwell.scheduler.intake import UNREADABLE, refuse, unknown_task
 from siftwell.scheduler.repeating import attempt_duty
 from siftwell.service import Service
 from siftwell.settings import Settings, read_settings
@@ -26,19 +25,23 @@ class _DiscreetConsumer(Consumer):  # type: ignore[misc]
     """Records stray messages as refusals. Celery would log their bodies, which may hold reviews."""
 
     def on_unknown_task(self, body: object, message: Any, exc: Exception) -> None:
-        self._refuse(message, unknown_task(exc.args[0]))
+        self._refuse(message, exc.args[0])
 
     def on_invalid_task(self, body: object, message: Any, exc: Exception) -> None:
-        self._refuse(message, UNREADABLE)
+        self._refuse(message)
 
     def on_unknown_message(self, body: object, message: Any) -> None:
-        self._refuse(message, UNREADABLE)
+        self._refuse(message)
 
     def on_decode_error(self, message: Any, exc: Exception) -> None:
-        self._refuse(message, UNREADABLE)
+        self._refuse(message)
 
-    def _refuse(self, message: Any, reason: str) -> None:
+    def _refuse(self, message: Any, task: str | None = None) -> None:
+        # Not at the top, since the child that scores imports this module too.
+        from siftwell.scheduler.intake import UNREADABLE, refuse, unknown_task
+
         message.ack()
+        reason = UNREADABLE if task is None else unknown_task(task)
         task_id = message.headers.get("id") if isinstance(message.headers, dict) else None
         with Service() as service:
             attempt_duty(partial(refuse, service, None, task_id, reason))

@@ -6,7 +6,7 @@ from functools import lru_cache
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from siftwell.registry.lookup import stored_bundle
+from siftwell.registry.lookup import bundle_of_job
 from siftwell.store.database import Database
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def scorer_cache(database: Database, device: str | None, threads: int | None) ->
         # Imported here so that only the process that scores loads torch.
         from siftwell.models.scorer import Scorer
 
-        return Scorer(stored_bundle(database, model), device, threads)
+        return Scorer(bundle_of_job(database, model), device, threads)
 
     def scorer_for(model: str) -> "Scorer":
         with locks[model]:

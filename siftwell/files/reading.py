@@ -22,7 +22,7 @@ FILE_COLUMN = "_file"
 _RESERVED = {*result_schema([]).names, "text", "language", "final_label", FILE_COLUMN, ROW_COLUMN}
 _RESERVED |= {DATE_COLUMN, STARS_COLUMN}
 # Each table is stored in a transaction of its own, whose cost should be small beside its rows'.
-_LOAD_BYTES = 6 * MB
+_LOAD_BYTES = 4 * MB
 
 
 def read_reviews(

@@ -27,7 +27,7 @@ from siftwell.files.paths import STANDARD_STREAM
 from siftwell.records import gathered
 
 _JSON = json.JSONEncoder(ensure_ascii=False, default=cell_text)
-_ROW_GROUP_BYTES = 16_000_000
+_ROW_GROUP_BYTES = 8_000_000
 _FORMULA_START = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
 # A plain number, and an id such as -Qx7_b, can call nothing.
 _HARMLESS = r"^(?:[+-]?\d+(?:[.,]\d+)?|[A-Za-z0-9_-]+)$"

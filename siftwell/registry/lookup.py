@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from functools import lru_cache
 from os import PathLike, fspath
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from siftwell.errors import BundleError, InputError
 from siftwell.models.bundle import Bundle, find_bundle, parse_bundle, read_bundle, shipped_names
-from siftwell.registry.folders import is_folder, read_folder
 from siftwell.service import Service
 from siftwell.settings import read_settings
 from siftwell.store.database import Database
@@ -24,6 +24,7 @@ HASH = re.compile("[0-9a-f]{16}")
 NAME = re.compile("[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 _BUNDLES_KEPT = 4
+_in_memory: WeakValueDictionary[str, Bundle] = WeakValueDictionary()
 
 
 def resolve_bundle(
@@ -33,12 +34,26 @@ def resolve_bundle(
 
     None is the promoted model. A name goes before a folder, which `./NAME` still reaches.
     """
+    bundle = _resolve(database, model, allow_folder)
+    _in_memory[bundle.hash] = bundle
+    return bundle
+
+
+def bundle_of_job(database: Database, model: str) -> Bundle:
+    """The stored bundle with that hash, unless this process holds the same bytes already."""
+    return _in_memory.get(model) or stored_bundle(database, model)
+
+
+def _resolve(database: Database | None, model: str | None, allow_folder: bool) -> Bundle:
     if model is not None and model in shipped_names():
         return find_bundle(model)
     if database and (named := _named_hash(database, model)):
         return _kept_bundle(database, named)
     if model is None:
         return find_bundle()
+    # Only now, since it brings every file format along, which a worker has no use for.
+    from siftwell.registry.folders import is_folder, read_folder
+
     if allow_folder and is_folder(model):
         return read_folder(model)
     if HASH.fullmatch(model):

@@ -34,6 +34,8 @@ from siftwell.store.dialects import BINARY_RESULTS, is_postgresql
 
 _FETCH_ROWS = 100_000
 _RUN_ROWS = 64
+# As Python's objects, rows take several times the room, which the process would never give back.
+_PYTHON_ROWS = 16 * _RUN_ROWS
 # Up to here, the driver writes rows sooner than Arrow's kernels are called.
 _FEW_ROWS = 64
 _encode_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
@@ -54,7 +56,8 @@ def insert_table(connection: Connection, table: Table, rows: pa.Table) -> None:
     cursor: Any = connection.connection.cursor()
     try:
         if not is_postgresql(connection):
-            _insert_in_runs(cursor, target, rows.cast(_as_sqlite_has_it(schema)))
+            for part in rows.cast(_as_sqlite_has_it(schema)).to_batches(_PYTHON_ROWS):
+                _insert_in_runs(cursor, target, part)
         elif len(rows) <= _FEW_ROWS:
             with cursor.copy(f"COPY {target} FROM STDIN") as copy:
                 for row in zip(*(column.to_pylist() for column in rows.columns), strict=True):
@@ -70,7 +73,7 @@ def insert_table(connection: Connection, table: Table, rows: pa.Table) -> None:
         cursor.close()
 
 
-def _insert_in_runs(cursor: Any, target: str, rows: pa.Table) -> None:
+def _insert_in_runs(cursor: Any, target: str, rows: pa.RecordBatch) -> None:
     """Many rows to a statement, since SQLite's driver gives up the GIL and more for each."""
     width, one_row = rows.num_columns, f"({', '.join('?' * rows.num_columns)})"
     cells: list[object] = [None] * (len(rows) * width)

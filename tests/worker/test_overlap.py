@@ -18,6 +18,11 @@ from tests.support.stand_ins.scorer import DEVICE_FAULT, HOLD, Scorer
 TEXTS = reviews(120)
 
 
+@pytest.fixture(autouse=True)
+def two_early_batches_at_once(own_home, monkeypatch):
+    monkeypatch.setenv("SIFTWELL_BATCHES_AT_ONCE", "4")
+
+
 def count(rig, rows):
     return rig.sql(f"SELECT count(*) FROM {rows}")[0][0]
 

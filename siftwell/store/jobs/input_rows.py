@@ -39,6 +39,7 @@ POSITIONS = 2**32
 _POSITIONS: ColumnElement[int] = literal_column(str(POSITIONS), BigInteger)
 _OWN_COLUMNS = {DATE_COLUMN: "date", STARS_COLUMN: "stars"}
 _SLICE_ROWS = 50_000
+_HASHED_ROWS = 1_000
 
 
 def row_key(table: FromClause) -> ColumnElement[int]:
@@ -86,10 +87,10 @@ def in_job(connection: Connection, table: FromClause, job_number: int) -> Column
 
 def hash_texts(texts: pa.Array) -> pa.Array:
     """The first eight bytes of each text's SHA-256, as int64. Null counts as empty."""
-    encoded = texts.fill_null("").cast(pa.large_binary()).to_pylist()
-    return pa.array(
-        np.frombuffer(b"".join([sha256(text).digest() for text in encoded]), "<i8")[::4]
-    )
+    encoded = texts.fill_null("").cast(pa.large_binary())
+    parts = (encoded[at : at + _HASHED_ROWS] for at in range(0, len(encoded), _HASHED_ROWS))
+    digests = b"".join([sha256(text).digest() for part in parts for text in part.to_pylist()])
+    return pa.array(np.frombuffer(digests, "<i8")[::4])
 
 
 def kept_part(given: pa.Table) -> pa.Table:
