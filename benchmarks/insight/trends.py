@@ -38,7 +38,9 @@ PAGES = {
     "phrases of all reviews": "phrases?source=shop",
     "the last week's negative reviews": f"reviews?source=shop&since={LAST_WEEK}&label=negative",
     "a search of the last week": f"reviews?source=shop&since={LAST_WEEK}&search=refund",
+    "a search of all reviews": "reviews?source=shop&search=refund",
 }
+BY_ASPECT = {"trends, by aspect": "trends?source=shop&by=aspect"}
 
 
 def write_source(data: Path, rows: int, path: Path) -> float:
@@ -100,7 +102,8 @@ def main() -> None:
             def load(address: str) -> None:
                 assert tab.goto(f"{link.partition('sign-in')[0]}{address}").ok
 
-            for name, address in PAGES.items():
+            pages = PAGES | (BY_ASPECT if arguments.model == "aspects" else {})
+            for name, address in pages.items():
                 first, *rest = (seconds_of(partial(load, address)) for _ in range(LOADS))
                 print(f"| {name} | {first:.2f} s | {statistics.median(rest):.2f} s |", flush=True)
     print(f"Load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores.")

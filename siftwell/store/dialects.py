@@ -128,6 +128,19 @@ def insist_on_indexes(connection: Connection) -> None:
         connection.exec_driver_sql("SET LOCAL enable_seqscan = off")
 
 
+def group_by_hashing(connection: Connection) -> None:
+    """For the rest of a reading transaction, which on PostgreSQL only begins here.
+
+    The planner cannot guess how few groups a JSON value makes. It would sort every row on disk,
+    or else think the groups too many to gather from several processes.
+    """
+    if is_postgresql(connection):
+        connection.exec_driver_sql(
+            "BEGIN; SET LOCAL enable_sort = off; SET LOCAL work_mem = '64MB'; "
+            "SET LOCAL parallel_tuple_cost = 0.005"
+        )
+
+
 def built_once(build: Callable[[Connection], _Statement]) -> Callable[[Connection], _Statement]:
     """For a statement on a hot path that takes longer to build than to run."""
     statements: dict[str, _Statement] = {}

@@ -80,3 +80,13 @@ def test_a_token_stored_before_tokens_had_a_reach_keeps_everything(each_database
             connection.execute(text(adding), values)
         engine.dispose()
         assert service.database.fetch(caller_with_token, "old").reach.is_everything
+
+
+def test_a_source_that_does_not_exist_gives_no_other_ones_name_away(api, caller):
+    submit(api, source="shops")
+    narrow = caller("narrow", "--source", "shop")
+    for answer in (
+        narrow.get("/v1/trends?source=shop"),
+        narrow.post("/v1/erasures", json={"ids": ["1"], "source": "shop"}),
+    ):
+        assert "No source is called 'shop'" in answer.text and "shops" not in answer.text

@@ -11,7 +11,12 @@ from siftwell.insight.trends.table import last_day_of, period_of, read_trends
 from siftwell.records import STARS_COLUMN
 from siftwell.review.verdicts import correct_review
 from siftwell.store.insight.counts import Per
-from siftwell.store.insight.reading import count_up_to
+from siftwell.store.insight.reading import (
+    count_up_to,
+    first_page_and_count,
+    page_of_reviews,
+    sample_reviews,
+)
 from siftwell.store.insight.slices import Slice, read_shape
 from tests.support.rig import review_table
 from tests.support.shop import MONDAY, Shop
@@ -173,3 +178,26 @@ def test_a_review_counts_once_through_edits_pruning_and_erasure(shop, trends, si
     siftwell("prune", "--older-than", "1d", "--text-older-than", "1d")
     assert [(row["negative"], row["positive"]) for row in trends()] == [(2, 2)]
     assert find_complaints(shop.rig.database, Slice("shop")).negative == 0
+
+
+def test_a_searchs_first_page_comes_with_its_count(shop):
+    texts = [f"review {number} {'Refund' * (number % 2)}" for number in range(20)]
+    shop.rig.score(shop.rig.submit([review_table(texts)], source="shop"))
+    part = Slice("shop", search="refund")
+    with shop.rig.database.read() as connection:
+        shape = read_shape(connection, "shop")
+        page = page_of_reviews(connection, shape, part, None, 3)
+        assert first_page_and_count(connection, shape, part, 3, 100) == (page, 10)
+        assert first_page_and_count(connection, shape, part, 3, 5) == (page, 5)
+
+
+def test_a_sample_of_numbered_ids_comes_from_all_over(make_rig):
+    rig, ids = make_rig(batch_bytes=10**6), [str(number) for number in range(1000, 5000)]
+    rig.score(rig.submit([review_table(ids, ids)], source="shop"))
+    shape = rig.database.fetch(read_shape, "shop")
+    for rows in (100, 400):
+        sample = rig.database.fetch(
+            sample_reviews, shape, Slice("shop"), negative=True, rows=rows, size=10**6
+        )
+        fifths = Counter(int(text) // 800 for text in sample.reviews["text"].to_pylist())
+        assert fifths.total() == rows and max(fifths.values()) < 0.3 * rows

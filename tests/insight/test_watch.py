@@ -197,4 +197,4 @@ def test_the_report_prints_for_people_and_for_programs(shop, siftwell):
 
 
 def test_a_report_on_a_mistyped_source_says_so(siftwell):
-    assert "Check its spelling" in siftwell("report", "--source", "shpo", status=1).stderr
+    assert "No source is called 'shpo'" in siftwell("report", "--source", "shpo", status=1).stderr

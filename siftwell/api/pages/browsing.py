@@ -14,7 +14,7 @@ from siftwell.api.pages.signing_in import to_sign_in
 from siftwell.api.routes.trends import ReviewsQuery, download
 from siftwell.review.questions import BY_ASPECTS, read_questions
 from siftwell.review.verdicts import correct_review
-from siftwell.store.insight.reading import count_up_to, page_of_reviews
+from siftwell.store.insight.reading import count_up_to, first_page_and_count, page_of_reviews
 from siftwell.store.insight.slices import patterns, read_shape
 
 router = APIRouter()
@@ -54,9 +54,11 @@ def reviews_page(
     most = _MATCHES_COUNTED if sought else None
     with service.database.read() as connection:
         shape = read_shape(connection, part.source)
-        found = page_of_reviews(connection, shape, part, after, _REVIEWS_A_PAGE + 1)
-        is_all = after is None and len(found) <= _REVIEWS_A_PAGE
-        total = len(found) if is_all else count_up_to(connection, shape, part, most)
+        if most and after is None:
+            found, total = first_page_and_count(connection, shape, part, _REVIEWS_A_PAGE + 1, most)
+        else:
+            found = page_of_reviews(connection, shape, part, after, _REVIEWS_A_PAGE + 1)
+            total = count_up_to(connection, shape, part, most)
         questions = read_questions(connection)
     html = render(
         "trends/reviews.html",

@@ -20,7 +20,7 @@ from sqlalchemy import (
 )
 
 from siftwell.errors import InputError
-from siftwell.store.dialects import is_postgresql, listed
+from siftwell.store.dialects import group_by_hashing, is_postgresql, listed
 from siftwell.store.insight.slices import (
     FINAL_LABEL,
     IS_WAITING,
@@ -73,9 +73,7 @@ def count_reviews(
         .subquery()
     ).c
     query = select(*periods["period", "grouping", "outcome", "reviews", "waiting"])
-    if is_postgresql(connection):
-        # It cannot guess how few groups a JSON value makes, and would sort every row on disk.
-        connection.exec_driver_sql("SET LOCAL enable_sort = off; SET LOCAL work_mem = '64MB'")
+    group_by_hashing(connection)
     found = connection.execute(query.where(periods.in_group >= fewest).limit(MOST_COUNTS + 1)).all()
     if len(found) > MOST_COUNTS:
         raise InputError(

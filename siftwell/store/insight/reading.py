@@ -33,9 +33,10 @@ from siftwell.store.transfer import select_table
 SAMPLED_CHARACTERS = 5_000
 
 _SAMPLED_AT_ONCE = 2_500
+_LOTS = 2**31
 # The lowest lots are a fair sample, and the same one each time. A key is a hash, but for the
 # neighbours that numbered ids have, which the golden ratio of the range scatters.
-_LOT = (current.review_key.bitwise_and(2**31 - 1) * 1_327_217_885).bitwise_and(2**31 - 1)
+_LOT = (current.review_key.bitwise_and(_LOTS - 1) * 1_327_217_885).bitwise_and(_LOTS - 1)
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ _REVIEWS = select(
     current.outputs,
     verdicts.c.aspects,
 ).select_from(WITH_VERDICTS)
+_NEWEST = (current.date.desc(), current.review_key.desc())
 
 
 def _review(row: Sequence[Any]) -> Review:
@@ -85,8 +87,18 @@ def page_of_reviews(
     query = _REVIEWS.where(*conditions(connection, shape, part))
     if after:
         query = query.where(tuple_(current.date, current.review_key) < after)
-    ordered = query.order_by(current.date.desc(), current.review_key.desc())
-    return [_review(row) for row in connection.execute(ordered.limit(limit))]
+    return [_review(row) for row in connection.execute(query.order_by(*_NEWEST).limit(limit))]
+
+
+def first_page_and_count(
+    connection: Connection, shape: Shape, part: Slice, limit: int, most: int
+) -> tuple[list[Review], int]:
+    """As `page_of_reviews` and `count_up_to` together, so that a search reads each text once."""
+    query = select(current.review_key).select_from(WITH_VERDICTS)
+    query = query.where(*conditions(connection, shape, part)).order_by(*_NEWEST)
+    keys = connection.scalars(query.limit(most)).all()
+    page = _REVIEWS.where(current.review_key.in_(keys[:limit])).order_by(*_NEWEST)
+    return [_review(row) for row in connection.execute(page)], len(keys)
 
 
 def count_up_to(connection: Connection, shape: Shape, part: Slice, most: int | None) -> int:
@@ -117,7 +129,11 @@ def sample_reviews(
         .where(*conditions(connection, shape, part), is_negative if negative else ~is_negative)
         .order_by(_LOT)
     )
-    keys = np.asarray(select_table(connection, query.limit(rows + 1))["stored_row"])
+    # In a large slice the lowest lots are enough, and no other review's verdict is looked up.
+    for drawn in (query.where(_LOT < _LOTS // 8), query):
+        keys = np.asarray(select_table(connection, drawn.limit(rows + 1))["stored_row"])
+        if len(keys) > rows:
+            break
     start = func.substr(reviews.c.text, 1, SAMPLED_CHARACTERS).label("text")
     parts: list[pa.Table] = []
     taken = 0

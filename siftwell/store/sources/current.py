@@ -4,7 +4,6 @@ Of two jobs the later submitted wins, whichever ends first. Within a job, the la
 """
 
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -257,12 +256,17 @@ def _word_outputs(connection: Connection, model: str) -> ColumnElement[Any]:
     words = [f.name for f in fields if f.type == pa.string() and f.name not in PLAIN_COLUMNS]
     if not words:
         return null()
-    # Most aspects are not mentioned, and counting is quicker the less there is to compare.
-    said = (func.nullif(scores.c.outputs[name].as_string(), NOT_MENTIONED) for name in words)
-    cells = chain.from_iterable(zip((cast(name, Text) for name in words), said, strict=True))
+    # Each look-up of a name would parse the whole object again.
     if is_postgresql(connection):
-        return func.jsonb_strip_nulls(func.jsonb_build_object(*cells))
-    return func.json_object(*cells)
+        each, gather = func.json_each_text, func.jsonb_object_agg
+    else:
+        each, gather = func.json_each, func.json_group_object
+    cells = each(scores.c.outputs).table_valued("key", "value").c
+    # Most aspects are not mentioned, and counting is quicker the less there is to compare.
+    said = select(gather(cells.key, cells.value)).where(
+        cells.key.in_(words), cells.value != NOT_MENTIONED
+    )
+    return said.correlate(scores).scalar_subquery()
 
 
 def _are_rows(connection: Connection, source: str, keys: list[int]) -> ColumnElement[bool]:
