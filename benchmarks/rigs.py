@@ -17,7 +17,10 @@ import pyarrow.parquet as pq
 from tests.support.rig import Rig
 from tests.support.servers import CHECKOUT, PostgresServer, RedisServer
 
-IDLE_ENGINE = {"PYTHONPATH": f"{CHECKOUT}{os.pathsep}{CHECKOUT / 'benchmarks/speed/idle_engine'}"}
+IDLE_ENGINE, IDLE_SCORER = (
+    {"PYTHONPATH": f"{CHECKOUT}{os.pathsep}{CHECKOUT / 'benchmarks/speed' / name}"}
+    for name in ("idle_engine", "idle_scorer")
+)
 _LOG_LINES_SHOWN = 40
 
 

@@ -18,7 +18,7 @@ import click
 import psycopg
 import pyarrow.parquet as pq
 
-from benchmarks.rigs import IDLE_ENGINE, write_reviews
+from benchmarks.rigs import IDLE_ENGINE, IDLE_SCORER, write_reviews
 from benchmarks.speed.releases import THIS, Release, against_option, release_at
 from siftwell.scheduler.batching import GPU_BATCH_BYTES
 from tests.support.rig import descendants
@@ -107,11 +107,15 @@ def compare(
 @click.command()
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
 @click.option("--rows", default=300_000, help="An engine that does nothing gets twice as many.")
-@click.option("--only", multiple=True, type=click.Choice(["start", "score", "workers", "idle"]))
+@click.option(
+    "--only", multiple=True, type=click.Choice(["start", "score", "workers", "idle", "bare"])
+)
 @against_option
 def main(data: Path, rows: int, only: tuple[str, ...], against: str | None) -> None:
     releases = [THIS, *([release_at(against)] if against else [])]
-    idle = IDLE_ENGINE | {"SIFTWELL_BATCH_BYTES": str(GPU_BATCH_BYTES)}
+    idle, bare = (
+        each | {"SIFTWELL_BATCH_BYTES": str(GPU_BATCH_BYTES)} for each in (IDLE_ENGINE, IDLE_SCORER)
+    )
     paths = {
         "start": ("siftwell score, to Parquet", FEW_ROWS, score, 7),
         "score": ("siftwell score, to Parquet", rows, score, 1),
@@ -122,6 +126,7 @@ def main(data: Path, rows: int, only: tuple[str, ...], against: str | None) -> N
             queue,
             idle,
         ),
+        "bare": ("The same with no tokenizer or language head either", 2 * rows, queue, bare),
     }
     with tempfile.TemporaryDirectory() as folder:
         for title, count, path, setting in map(paths.get, only or paths):

@@ -90,7 +90,7 @@ def _raise_if_refused(service: Service, key: str) -> None:
         raise ApiError(404, message, "key")
 
 
-def _require_broker(service: TheService) -> None:
+async def _require_broker(service: TheService) -> None:
     try:
         service.require_broker()
     except InputError as error:

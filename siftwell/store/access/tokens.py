@@ -10,11 +10,12 @@ from hashlib import sha256
 from sqlalchemy import (
     JSON,
     Column,
-    ColumnElement,
     Connection,
+    Executable,
     Index,
     Table,
     Text,
+    bindparam,
     select,
     text,
     update,
@@ -115,17 +116,22 @@ def list_tokens(connection: Connection) -> list[Token]:
     return [Token(*row) for row in connection.execute(query)]
 
 
+_CALLERS = select(*tokens.c["name", "role", "id", "sources"]).where(_IS_LIVE)
+_WITH_HASH, _WITH_ID = (
+    _CALLERS.where(each == bindparam("value")) for each in tokens.c["hash", "id"]
+)
+
+
 def caller_with_token(connection: Connection, secret: str) -> Caller | None:
-    return _caller_where(connection, tokens.c.hash == hash_secret(secret))
+    return _caller_of(connection, _WITH_HASH, hash_secret(secret))
 
 
 def caller_with_id(connection: Connection, token_id: int) -> Caller | None:
-    return _caller_where(connection, tokens.c.id == token_id)
+    return _caller_of(connection, _WITH_ID, token_id)
 
 
-def _caller_where(connection: Connection, condition: ColumnElement[bool]) -> Caller | None:
-    query = select(*tokens.c["name", "role", "id", "sources"]).where(condition, _IS_LIVE)
-    if not (row := connection.execute(query).first()):
+def _caller_of(connection: Connection, query: Executable, value: object) -> Caller | None:
+    if not (row := connection.execute(query, {"value": value}).first()):
         return None
     reach = EVERYWHERE if row.sources is None else Reach(tuple(row.sources), f"token {row.id}")
     return Caller(row.name, Role(row.role), row.id, reach)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from typing import Literal
 
-from sqlalchemy import ColumnElement, Connection, exists, func, or_, select
+from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, or_, select
 
 from siftwell.store.access.reach import Reach
 from siftwell.store.clock import now
@@ -16,6 +16,7 @@ from siftwell.store.jobs.tables import JobState, Queue, batches, jobs
 ShownState = Literal["queued", "running", "done", "failed", "cancelled"]
 
 _IS_UNFINISHED = jobs.c.state.in_([JobState.LOADING, JobState.OPEN])
+_UNENDED = select(jobs.c.id).where(jobs.c.id.in_(bindparam("ids")), jobs.c.ended_at.is_(None))
 
 
 @dataclass(frozen=True)
@@ -79,5 +80,4 @@ def _in_state(state: ShownState) -> ColumnElement[bool]:
 
 
 def unended_among(connection: Connection, job_ids: Collection[str]) -> set[str]:
-    query = select(jobs.c.id).where(jobs.c.id.in_(job_ids), jobs.c.ended_at.is_(None))
-    return set(connection.scalars(query))
+    return set(connection.scalars(_UNENDED, {"ids": list(job_ids)}))
