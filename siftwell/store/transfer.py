@@ -113,6 +113,7 @@ def texts_end_to_end(
 ) -> Select[*tuple[Any, ...]]:
     """A query for `select_texts`, to be narrowed to under a gigabyte. It gives a single row."""
     joined = func.aggregate_strings(texts, "")
+    utf8: ColumnElement[bytes]
     if is_postgresql(connection):
         # As they are sent, which is in UTF-8 whatever the server stores.
         size, utf8 = func.length(func.textsend(texts)), func.textsend(joined)

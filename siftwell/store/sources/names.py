@@ -17,5 +17,7 @@ def check_source(connection: Connection, source: str, reach: Reach | None = None
     asking = (select(exists().where(name == source)) for name in (*_NAMES, review_entries.c.source))
     if source.isprintable() and any(map(connection.scalar, asking)):
         return
-    listing = reach and union(*(select(name).where(reach.over_sources(name)) for name in _NAMES))
-    raise unknown_name("source", source, None if listing is None else connection.scalars(listing))
+    if reach is None:
+        raise unknown_name("source", source, None)
+    listing = union(*(select(name).where(reach.over_sources(name)) for name in _NAMES))
+    raise unknown_name("source", source, connection.scalars(listing))
