@@ -59,8 +59,9 @@ def _interleave(
     for step in range(lengths[0]):
         while lengths[rows - 1] <= step:
             rows -= 1
+        # Unsigned, so that Numba does not test each index for being negative.
         for row in range(rows):
-            packed[written + row] = ids[starts[row] + step]
+            packed[np.uint64(written + row)] = ids[np.uint64(starts[row] + step)]
         batch_sizes[step] = rows
         written += rows
     return packed, batch_sizes

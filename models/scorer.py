@@ -99,7 +99,8 @@ class Scorer:
 
     def logits(self, sequences: Sequences) -> NDArray[np.float64]:
         """[rows, questions, outputs] before calibration; zero for a row with no tokens."""
-        logits = np.zeros((len(sequences.lengths), *self.weights.logit_shape))
+        # Column by column, as the results are. NumPy is slow along an axis of three classes.
+        logits = np.zeros((len(sequences.lengths), *self.weights.logit_shape), order="F")
         while True:
             budget = self.engine.max_tokens
             try:
@@ -125,12 +126,12 @@ class Scorer:
         reading = self.reader.read(distinct)
         sequences = reading.sequences
         logits = self.logits(sequences)
-        errors = np.full(len(distinct), None)
-        errors[~np.isfinite(logits).all(axis=(1, 2))] = RowError.SCORING_FAILED.value
+        errors, failed = np.full(len(distinct), None), ~np.isfinite(logits).all(axis=(1, 2))
+        errors[failed] = RowError.SCORING_FAILED.value
         if len(unread := np.flatnonzero(sequences.lengths == 0)):
             too_long = are_too_long(distinct.take(unread))
             errors[unread] = np.where(too_long, RowError.TOO_LONG, RowError.EMPTY_TEXT)
-        failed = errors.astype(bool)
+            failed[unread] = True
 
         view = calibrated_view(logits, manifest)
         view["language"] = reading.languages
@@ -145,7 +146,7 @@ class Scorer:
             "tokens": np.where(failed, 0, sequences.lengths),
             "model": np.full(len(distinct), self.bundle.hash, object),
         }
-        missing = dict.fromkeys(view, failed)
+        missing = dict.fromkeys(view, failed) if failed.any() else {}
         if manifest.format > 1:
             missing["label"] = failed | reading.unfamiliar
         arrays = [

@@ -5,7 +5,14 @@ from threading import Lock
 import numpy as np
 from numpy.typing import NDArray
 
-from siftwell.models.engines.cpu_kernel import GATE_SCALE, Direction, fill_table, run_bucket
+from siftwell.models.compiling import compiled
+from siftwell.models.engines.cpu_kernel import (
+    GATE_SCALE,
+    Direction,
+    Readout,
+    fill_table,
+    run_bucket,
+)
 from siftwell.models.engines.instructions import NATIVE
 from siftwell.models.engines.products import BLOCK, aligned, empty_aligned, quantise
 from siftwell.models.packing import Bucket
@@ -34,9 +41,7 @@ class CpuEngine:
             for way in range(weights.ways)
         )
         head, self._bias = weights.head()
-        readings = np.concatenate([weights.attention[:, None], head], axis=1)
-        by_way = readings.reshape(-1, weights.ways, weights.settings.units).swapaxes(0, 1)
-        self._readout = aligned(by_way)
+        self._readout = Readout(aligned(weights.attention), aligned(head))
 
     def logits(self, bucket: Bucket) -> Floats:
         return self._run(bucket, attention_steps=0)[0]
@@ -76,7 +81,7 @@ class _WordTables:
         self.tables = [empty_aligned(shape, np.int16) for _ in self._inputs]
 
     def rows_of(self, ids: NDArray[np.int32]) -> NDArray[np.int32]:
-        if (rows := self._rows.take(ids)).min() > _UNSEEN:
+        if (rows := _take(self._rows, ids)).min() > _UNSEEN:
             return rows
         with self._adding:
             met = np.unique(ids[rows == _UNSEEN])
@@ -87,4 +92,13 @@ class _WordTables:
             # Only now, since other threads read the tables without the lock.
             self._rows[new] = self._filled + np.arange(len(new))
             self._filled += len(new)
-        return self._rows.take(ids)
+        return _take(self._rows, ids)
+
+
+@compiled
+def _take(rows: NDArray[np.int32], ids: NDArray[np.int32]) -> NDArray[np.int32]:
+    """NumPy would first widen the ids, and check each."""
+    taken = np.empty_like(ids)
+    for at in range(len(ids)):
+        taken[at] = rows[np.uint32(ids[at])]
+    return taken

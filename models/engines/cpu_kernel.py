@@ -11,7 +11,17 @@ from numpy.typing import NDArray
 
 from siftwell.models.compiling import compiled, vectorised
 from siftwell.models.engines.instructions import NATIVE
-from siftwell.models.engines.lanes import LANES, Lanes, clamp, fetch, load, spread, store, total
+from siftwell.models.engines.lanes import (
+    LANES,
+    Lanes,
+    clamp,
+    exp,
+    fetch,
+    load,
+    spread,
+    store,
+    total,
+)
 from siftwell.models.engines.products import ZERO, Matrix, tile_product
 
 Floats = NDArray[np.float32]
@@ -22,6 +32,7 @@ GATE_SCALE = 1024
 _multiply = tile_product(NATIVE)
 TILE_ROWS, _STATE_SCALE = NATIVE.rows, NATIVE.state_scale
 _GATES_IN_A_LINE = 32
+_LOWEST = float32(-1e30)
 
 
 class Direction(NamedTuple):
@@ -31,6 +42,13 @@ class Direction(NamedTuple):
     table: NDArray[np.int16]  # [words, gates] bias and word's input; one row above layer 0
 
 
+class Readout(NamedTuple):
+    """From the top layer's states to logits, without their bias."""
+
+    attention: Floats  # [questions, ways * units]
+    head: Floats  # [questions, outputs, ways * units]
+
+
 class _Tile(NamedTuple):
     """The rows in hand, and room to work on them."""
 
@@ -38,8 +56,7 @@ class _Tile(NamedTuple):
     live: NDArray[np.int64]  # [steps] how many rows reach each
     sums: NDArray[np.int32]  # [rows, gates]
     cells: Floats  # [rows, units]
-    states: Floats  # [rows, units]
-    read: Floats  # [rows, steps, readings] the readout of each token's top states
+    states: Floats  # [rows, steps, ways * units] of the layer in hand
 
 
 @compiled
@@ -48,20 +65,21 @@ def run_bucket(
     batch_sizes: NDArray[np.int64],  # [steps]
     lengths: NDArray[np.int64],  # [rows]
     directions: tuple[Direction, ...],  # layer by layer, forward before backward
-    readout: Floats,  # [ways, questions * (1 + outputs), units] attention, then the head
+    readout: Readout,
     logits: Floats,  # [rows, questions, outputs] to fill
     attention: Floats,  # [rows, steps] to add each token's share to; or with no steps
 ) -> None:
-    ways, readings, units = readout.shape
+    units = directions[0].table.shape[1] // 4
+    ways = readout.attention.shape[1] // units
     longest, layers = len(batch_sizes), len(directions) // ways
     tile = _Tile(
         np.empty((longest, TILE_ROWS), np.int32),
         np.empty(longest, np.int64),
-        _on_a_line(4 * units).view(np.int32),
-        _on_a_line(units),
-        _on_a_line(units),
-        np.empty((TILE_ROWS, longest, readings), float32),
+        _on_a_line(TILE_ROWS, 4 * units).view(np.int32),
+        _on_a_line(TILE_ROWS, units),
+        _on_a_line(TILE_ROWS * longest, ways * units).reshape(TILE_ROWS, longest, ways * units),
     )
+    shares = _on_a_line(1, longest + LANES)[0]
     # The states that one layer hands to the next, and the inputs of the product, in 8 bits.
     width = ways * units if layers > 1 else 0
     handed = np.empty((2, longest, TILE_ROWS, width), np.uint8)
@@ -78,17 +96,18 @@ def run_bucket(
             for way in range(ways):
                 direction, is_top = directions[layer * ways + way], layer == layers - 1
                 given = inputs[min(layer, 1)]
-                _run(direction, way, is_top, steps, tile, given, below, above, readout[way])
+                _run(direction, way, is_top, steps, tile, given, below, above)
         for row in range(first, first + tile.live[0]):
-            _attend(tile.read[row - first, : lengths[row]], logits[row], attention[row])
+            states = tile.states[row - first, : lengths[row]]
+            _attend(states, readout, shares, logits[row], attention[row])
 
 
 @compiled
-def _on_a_line(width: int) -> Floats:
+def _on_a_line(rows: int, width: int) -> Floats:
     """[rows, width] that starts on a cache line, so that no register straddles two."""
-    room = np.empty(TILE_ROWS * width + 16, float32)
+    room = np.empty(rows * width + 16, float32)
     skipped = -np.int64(room.ctypes.data) % 64 // 4
-    return room[skipped : skipped + TILE_ROWS * width].reshape(TILE_ROWS, width)
+    return room[skipped : skipped + rows * width].reshape(rows, width)
 
 
 @vectorised
@@ -101,12 +120,11 @@ def _run(
     inputs: NDArray[np.uint8],  # [rows, the layer below's states if any, and then its own]
     below: NDArray[np.uint8],  # [steps, rows, ways * units] states of the layer below
     above: NDArray[np.uint8],  # the same, to fill below the top
-    readout: Floats,  # [readings, units]
 ) -> None:
-    units = readout.shape[1]
-    width = inputs.shape[1] - units
     (weights, starts, scales), table = direction
-    words, live, sums, cells, states, read = tile
+    words, live, sums, cells, states = tile
+    units = cells.shape[1]
+    width = inputs.shape[1] - units
     for row in range(TILE_ROWS):
         for unit in range(0, units, LANES):
             store(cells, (row, unit), 0)
@@ -139,12 +157,10 @@ def _run(
             for unit in range(0, units, LANES):
                 o = _sigmoid(_gate(gates, 3 * units + unit))
                 state = o * _tanh(load(cells, (row, unit)), 1)
-                store(states, (row, unit), state)
+                store(states, (row, step, way * units + unit), state)
                 store(inputs, (row, width + unit), state * _STATE_SCALE + (ZERO + 0.5))
-        for row in range(rows):
-            if is_top:
-                _read_out(readout, states[row], read[row, step], way)
-            else:
+        if not is_top:
+            for row in range(rows):
                 _copy(inputs[row, width:], above[step, row, way * units :])
 
 
@@ -152,16 +168,6 @@ def _run(
 def _gate(gates: tuple[Any, ...], first: int) -> Lanes:
     sums, scales, table, row, word = gates
     return load(sums, (row, first)) * load(scales, (first,)) + load(table, (word, first))
-
-
-@vectorised
-def _read_out(readout: Floats, state: Floats, read: Floats, way: int) -> None:
-    """The forward direction sets a token's readings, and the backward one adds to them."""
-    for reading in range(len(readout)):
-        found = spread(0)
-        for unit in range(0, len(state), LANES):
-            found = found + load(readout, (reading, unit)) * load(state, (unit,))
-        read[reading] = total(found) + (read[reading] if way else float32(0))
 
 
 @vectorised
@@ -185,24 +191,50 @@ def _copy(source: NDArray[np.uint8], target: NDArray[np.uint8]) -> None:
 
 
 @vectorised
-def _attend(read: Floats, logits: Floats, attention: Floats) -> None:
-    """The head is linear, so it was applied to each token and only its outputs are pooled."""
+def _attend(
+    states: Floats,  # [steps, width] of one row
+    readout: Readout,
+    shares: Floats,  # room for the steps, and a run of lanes past them
+    logits: Floats,  # [questions, outputs] to fill
+    attention: Floats,  # [steps] to add to, or empty
+) -> None:
+    steps, width = states.shape
     questions, outputs = logits.shape
     for question in range(questions):
-        score = question * (1 + outputs)
-        highest, whole = read[0, score], 0.0
-        for step in range(len(read)):
-            highest = max(highest, read[step, score])
-        for step in range(len(read)):
-            read[step, score] = np.exp(read[step, score] - highest)
-            whole += read[step, score]
+        highest = _LOWEST
+        for step in range(steps):
+            found = spread(0)
+            for at in range(0, width, LANES):
+                found = found + load(readout.attention, (question, at)) * load(states, (step, at))
+            shares[step] = total(found)
+            highest = max(highest, shares[step])
+        store(shares, (steps,), _LOWEST)
+        whole = spread(0)
+        for step in range(0, steps, LANES):
+            odds = exp(load(shares, (step,)) + -highest)
+            store(shares, (step,), odds)
+            whole = whole + odds
+        scale = float32(1) / total(whole)
         for output in range(outputs):
-            pooled = 0.0
-            for step in range(len(read)):
-                pooled += read[step, score] * read[step, score + 1 + output]
-            logits[question, output] = pooled / whole
-        for step in range(min(len(read), len(attention))):
-            attention[step] += read[step, score] / whole / questions
+            logits[question, output] = 0
+        for at in range(0, width, LANES):
+            pooled = _weighted_sum(states, shares, at) * scale
+            for output in range(outputs):
+                weights = load(readout.head, (question, output, at))
+                logits[question, output] += total(weights * pooled)
+        for step in range(min(steps, len(attention))):
+            attention[step] += shares[step] * scale / questions
+
+
+@vectorised
+def _weighted_sum(states: Floats, shares: Floats, at: int) -> Lanes:
+    """Two sums side by side, since each addition must wait for the one before."""
+    odd = len(states) % 2
+    first, second = spread(0), load(states, (0, at)) * (shares[0] if odd else float32(0))
+    for step in range(odd, len(states), 2):
+        first = first + load(states, (step, at)) * shares[step]
+        second = second + load(states, (step + 1, at)) * shares[step + 1]
+    return first + second
 
 
 @compiled

@@ -3,6 +3,7 @@
 Left to itself, the compiler wraps each short loop in checks that cost as much as the loop.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -19,6 +20,7 @@ LANES = 32
 Lanes = Any  # in compiled code, a value of the type below
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_LN2 = math.log(2)
 _LIBERTIES = ("contract", "ninf", "nnan", "nsz")
 
 
@@ -97,6 +99,19 @@ def _total(builder: Any, lanes: Value) -> Value:
     return found
 
 
+def _exp(builder: Any, lanes: Value) -> Value:
+    """e^x for x <= 0, as 2^whole * 2^rest. LLVM's own would call the C library for each lane."""
+    integers = ir.VectorType(INT32, LANES)
+    power = builder.fmul(_clamp(builder, lanes, _FLOATS(-60.0), _FLOATS(0.0)), _FLOATS(1 / _LN2))
+    whole = builder.fptosi(builder.fsub(power, _FLOATS(0.5)), integers)
+    rest, series = builder.fsub(power, builder.sitofp(whole, _FLOATS)), _FLOATS(0.0)
+    for term in reversed(range(6)):
+        series = builder.fmul(series, rest, flags=_LIBERTIES)
+        series = builder.fadd(series, _FLOATS(_LN2**term / math.factorial(term)), flags=_LIBERTIES)
+    exponent = builder.shl(builder.add(whole, integers(127)), integers(23))
+    return builder.fmul(series, builder.bitcast(exponent, _FLOATS))
+
+
 def _define_operator(python_operator: Any, instruction: str) -> None:
     apply = _primitive(
         _TYPE, lambda builder, a, b: getattr(builder, instruction)(a, b, flags=_LIBERTIES)
@@ -115,4 +130,5 @@ load = _primitive(_TYPE, _load)  # (array, index) of floats or signed integers
 store = _primitive(types.void, _store)  # (array, index, lanes); integers are rounded toward zero
 fetch = _primitive(types.void, lambda builder, address: prefetch(builder, address, level=1))
 clamp = _primitive(_TYPE, _clamp)  # (lanes, low, high)
+exp = _primitive(_TYPE, _exp)  # (lanes)
 total = _primitive(types.float32, _total)  # (lanes)

@@ -24,6 +24,9 @@ def as_texts(texts: Texts) -> pa.Array:
 
 
 def are_too_long(texts: pa.Array) -> NDArray[np.bool_]:
+    # Bytes cost nothing to count, and are never fewer than characters.
+    if not (suspects := np.asarray(pc.binary_length(texts)) > MAX_TEXT_CHARACTERS).any():
+        return suspects
     return np.asarray(pc.utf8_length(texts)) > MAX_TEXT_CHARACTERS
 
 

@@ -16,7 +16,7 @@ LINK = "\N{LINK SYMBOL}"
 _FILLER = "\N{ZERO WIDTH SPACE}"
 
 _BREAK = "<br />"
-_TAG, _ENTITY, _COLON, _SLASH, _W = b"<&:/w"
+_TAG, _ENTITY, _SPACE, _COLON, _SLASH, _W = b"<& :/w"
 
 _TAG_NAMES = (
     "a|b|big|blockquote|body|br|center|code|div|em|font|h[1-6]|hr|html|i|img|input|li|ol|p|pre"
@@ -51,7 +51,8 @@ def _may_hold_markup(data: NDArray[np.uint8], bounds: NDArray[np.int64]) -> NDAr
         # No markup is shorter than three characters.
         for at in range(len(text) - 2):
             first, second, third = text[at], text[at + 1], text[at + 2]
-            found |= (first == _TAG) | (first == _ENTITY) | (first == _COLON) & (second == _SLASH)
+            found |= ((first == _TAG) | (first == _ENTITY)) & (second != _SPACE)
+            found |= (first == _COLON) & (second == _SLASH)
             found |= (first == _W) & (second == _W) & (third == _W)
         suspects[row] = found
     return suspects
