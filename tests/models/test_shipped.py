@@ -79,6 +79,12 @@ def test_the_language_is_named_where_there_are_words(scorer):
     assert column(scorer, texts, "language") == [*LANGUAGES, None, None, None]
 
 
+@pytest.mark.parametrize("place", [0, 1, 150, 299, 300])
+def test_a_few_words_are_found_among_many_signs(scorer, place):
+    texts = [f"{'! ' * place}{words} {'? ' * (300 - place)}" for words in ("ужасный", "δωμάτιο")]
+    assert column(scorer, texts, "language") == ["ru", None]
+
+
 @pytest.mark.parametrize("text", UNREADABLE)
 def test_text_that_it_cannot_read_has_probabilities_but_no_label(scorer, text):
     (row,) = scorer.score([text], threshold=0).to_pylist()

@@ -14,6 +14,7 @@ from llvmlite import ir
 from torch.nn.utils.rnn import pack_sequence
 
 from siftwell.models.columns import class_probabilities
+from siftwell.models.engines import lanes
 from siftwell.models.engines.cpu import CpuEngine
 from siftwell.models.engines.instructions import INSTRUCTION_SETS, PORTABLE
 from siftwell.models.engines.probe import plain_logits
@@ -91,6 +92,30 @@ def test_the_cpu_engine_weighs_tokens_as_the_reference_does(head):
     network = random_network(head=head)
     weights = CpuEngine(weights_of(network)).token_weights(BUCKET)
     np.testing.assert_allclose(weights, network.token_weights(BUCKET), rtol=0.02)
+
+
+@pytest.mark.parametrize("sharpness", [1, 30, 3000])
+def test_attention_adds_up_at_any_length_however_sharp(sharpness):
+    network = random_network(layers=1)
+    network.attention.weight.data *= sharpness
+    lengths = [1000, 65, 64, 33, 32, 31, 2, 1]
+    bucket = pack(random_sequences(lengths), np.arange(len(lengths)))
+    weights = CpuEngine(weights_of(network)).token_weights(bucket)
+    np.testing.assert_allclose(weights.sum(axis=1), 1, atol=1e-4)
+    assert all(not row[length:].any() for row, length in zip(weights, lengths, strict=True))
+
+
+@numba.njit
+def exponentials(values):
+    found = np.empty_like(values)
+    for at in range(0, len(values), lanes.LANES):
+        lanes.store(found, (at,), lanes.exp(lanes.load(values, (at,))))
+    return found
+
+
+def test_the_kernels_exponential_is_right_to_five_digits():
+    values = np.linspace(-60, 0, 100 * lanes.LANES, dtype=np.float32)
+    np.testing.assert_allclose(exponentials(values), np.exp(values), rtol=1e-5)
 
 
 def test_a_score_does_not_depend_on_which_words_the_cpu_engine_met_before():
