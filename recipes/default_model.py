@@ -14,14 +14,14 @@ from numpy.typing import NDArray
 
 from recipes import data, export, lessons, pretrained
 from recipes.data import Row, language_of, read_rows
-from recipes.framed_rows import framed_rows
-from recipes.language_head import train_language_head
-from recipes.lexicon import TOKENIZER, Lexicon, build_lexicon
-from recipes.patterned_rows import patterned_rows
-from recipes.reworded import reworded
-from recipes.spellings import shared_rows
+from recipes.rows.framed import framed_rows
+from recipes.rows.patterned import patterned_rows
+from recipes.rows.reworded import reworded
 from recipes.student import Lessons, Schedule, WordVectors, new_student, teach
-from recipes.word_features import word_features
+from recipes.words.features import word_features
+from recipes.words.language_head import train_language_head
+from recipes.words.lexicon import TOKENIZER, Lexicon, build_lexicon
+from recipes.words.spellings import shared_rows
 from siftwell.models.bundle import Bundle
 from siftwell.models.network import Network
 from siftwell.models.scorer import Scorer
@@ -33,6 +33,8 @@ Result = TypeVar("Result")
 # How often an epoch reads each review of a source.
 _DRAWS = {"imdb": 0.35, "amazon24": 0.45, "flipkart": 0.4, "cebab": 1.2, "sst5": 1.2}
 _USUAL_DRAWS = 0.7
+# The other languages have few rows, and no teacher to keep the student from learning them by heart.
+_OTHER_DRAWS = 0.4
 # How many sentences of a source its teacher labels.
 _SENTENCES = {
     "amazon24": 260_000,
@@ -71,11 +73,11 @@ class Stage:
 
 
 STAGES = {
-    "held": Stage(None, (), Schedule(epochs=5)),
+    "held": Stage(None, (), Schedule(epochs=9)),
     "default": Stage(
         "held",
         data.REPORTING_OTHERS,
-        Schedule(epochs=1, rate=1.5e-3, word_rate=0.025, accumulator=1e-4, seed=1),
+        Schedule(epochs=1.5, rate=8e-4, word_rate=0.25, accumulator=1e-4, seed=1),
     ),
 }
 
@@ -133,14 +135,14 @@ class Recipe:
 
     def _every_lesson(self, stage: Stage) -> Iterator[lessons.Lesson]:
         for source in (*_TRAINING, *stage.more_sources):
-            yield from self._lessons_of(source, 3 if source in stage.more_sources else 1)
+            yield from self._lessons_of(source, 4 if source in stage.more_sources else 1)
         written, draw = data.written_rows(), random.Random(stage.schedule.seed)
-        yield lessons.from_labels([row for row in written if not row.kind], 1.5)
+        yield lessons.from_labels([row for row in written if not row.kind], 1)
         plain = [row for row in written if row.kind in _PLAIN_KINDS]
-        yield lessons.from_labels([row for row in plain if row.kind], 2.5)
+        yield lessons.from_labels([row for row in plain if row.kind], 0.7)
         hard = [row for row in written if row.kind not in _PLAIN_KINDS]
-        yield lessons.from_labels(hard, 6)
-        yield lessons.from_labels(patterned_rows(60_000, draw), 0.7)
+        yield lessons.from_labels(hard, 4)
+        yield lessons.from_labels(patterned_rows(60_000, draw), 0.5)
         size = round(100_000 * stage.schedule.epochs)
         yield lessons.from_labels(framed_rows(plain, size, draw), 1 / stage.schedule.epochs)
         cut = [self._english_sentences(s) for s in _SENTENCES if language_of(s) == "en"]
@@ -149,18 +151,18 @@ class Recipe:
         yield lessons.from_logits(*reworded(sentences, logits, 50_000, draw), 0.4)
 
     def _lessons_of(self, source: str, stress: float) -> Iterator[lessons.Lesson]:
-        rows, draws = read_rows(self.data, source), stress * _DRAWS.get(source, _USUAL_DRAWS)
+        rows = read_rows(self.data, source)
         if language_of(source) == "en":
             logits = self._kept(f"reviews-{source}", lambda: self._logits(row.text for row in rows))
-            yield lessons.from_reviews(rows, draws, logits)
+            yield lessons.from_reviews(rows, _DRAWS.get(source, _USUAL_DRAWS), logits)
             if source in _SENTENCES:
                 yield lessons.from_logits(*self._english_sentences(source), draws=0.7)
             return
-        yield lessons.from_reviews(rows, draws, None)
+        yield lessons.from_reviews(rows, stress * _OTHER_DRAWS, None)
         if source in _SENTENCES:
             texts = lessons.sample_sentences(rows, _SENTENCES[source], longest=140)
             stars = self._kept(f"sentences-{source}", lambda: pretrained.star_chances(texts))
-            yield lessons.from_stars(texts, stars, stress)
+            yield lessons.from_stars(texts, stars, stress * _OTHER_DRAWS)
 
     def _english_sentences(self, source: str) -> tuple[list[str], NDArray[np.float64]]:
         def labelled() -> tuple[list[str], NDArray[np.float64]]:

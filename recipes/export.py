@@ -11,8 +11,8 @@ from scipy.special import log_softmax
 from torch import Tensor
 
 from recipes.data import LABELS, LANGUAGES, Row
-from recipes.lexicon import TOKENIZER
 from recipes.student import NETWORK
+from recipes.words.lexicon import TOKENIZER
 from siftwell.models.bundle import Bundle, build_bundle
 from siftwell.models.examples import Examples
 from siftwell.models.manifest import Manifest, Task

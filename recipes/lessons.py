@@ -22,7 +22,7 @@ _MISREAD = re.compile(
 _SHARES = {"negative": 0.40, "neutral": 0.16, "positive": 0.44}
 _MOST_WEIGHT = 3.0
 # A source without neutral rows left them out, which says little about how common they are.
-_WITHOUT_NEUTRAL = 0.2
+_WITHOUT_NEUTRAL = 0.05
 
 
 @dataclass(frozen=True)

@@ -16,14 +16,15 @@ from siftwell.models.network import Network
 from siftwell.models.packing import Bucket, pack, plan_buckets
 from siftwell.models.text.vocabulary import UNKNOWN, Sequences
 
-NETWORK = NetworkSettings(layers=1, units=64, embedding=64)
+NETWORK = NetworkSettings(layers=1, units=32, embedding=48)
 # The columns of a lesson's targets. `SIDE` is the chance of positive, given that it is not neutral.
 SIDE, SIDE_WEIGHT, NEUTRAL, NEUTRAL_WEIGHT, LOGIT, LOGIT_WEIGHT, STARS = range(7)
 
-_BUCKET_TOKENS = 6144
-_BUCKET_ROWS = 192
+_BUCKET_TOKENS = 12_288
+_BUCKET_ROWS = 512
 _LONGEST = 320
 _WARM_UP = 0.03
+_DECAY = 0.03
 # The share of words that must do without their own part at each step.
 _OWN_DROPOUT = 0.3
 _SPARSE = ("own.weight", "concepts.weight")
@@ -39,9 +40,9 @@ class Lessons:
 @dataclass(frozen=True)
 class Schedule:
     epochs: float
-    rate: float = 4e-3
-    word_rate: float = 0.05
-    word_dropout: float = 0.05
+    rate: float = 2e-3
+    word_rate: float = 0.5
+    word_dropout: float = 0.07
     dropout: float = 0.1
     # What Adagrad takes to have seen already. More makes the first steps shorter.
     accumulator: float = 1e-5
@@ -98,9 +99,13 @@ def teach(network: Network, lessons: Lessons, schedule: Schedule) -> None:
     assert isinstance(vectors, WordVectors)
     network.dropout = schedule.dropout
     dense = [w for name, w in network.named_parameters() if not name.endswith(_SPARSE)]
+    inner = [*vectors.straight.parameters(), *vectors.bent.parameters()]
+    matrices = [w for w in (*inner, *network.recurrent.parameters()) if w.ndim == 2]
+    rest = [w for w in dense if not any(w is matrix for matrix in matrices)]
     tables = [vectors.own.weight, vectors.concepts.weight]
     optimizers = (
-        torch.optim.AdamW(dense, schedule.rate, (0.9, 0.99), weight_decay=0.03, fused=True),
+        torch.optim.Muon(matrices, schedule.rate, _DECAY, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(rest, schedule.rate, (0.9, 0.99), weight_decay=_DECAY, fused=True),
         # Adam would give a word that was seen once as long a step as any other.
         torch.optim.Adagrad(
             tables, schedule.word_rate, initial_accumulator_value=schedule.accumulator
@@ -113,6 +118,8 @@ def teach(network: Network, lessons: Lessons, schedule: Schedule) -> None:
         for each in optimizers
     ]
     network.train()
+    # Gradients fade over long reviews, and a CPU is slow at numbers so small.
+    torch.set_flush_denormal(True)
     for rows in tqdm(steps, "Teaching", mininterval=10):
         bucket = _bucket(lessons.sequences, rows, schedule.word_dropout, random)
         loss = _loss(network.forward_fast(bucket)[:, 0], torch.from_numpy(lessons.targets[rows]))

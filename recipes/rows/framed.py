@@ -50,7 +50,7 @@ class Framer:
             self.rated: 3,
             self.ticked: 3,
             self.joined: 5,
-            self.in_balance: 2.5,
+            self.in_balance: 3,
             self.with_emoji: 1.5,
             self.mistyped: 2,
             self.with_identity: 0.7 * (self.language == "en"),
@@ -79,12 +79,20 @@ class Framer:
         label = self.draw.choices(LABELS, (3, 1, 4))[0]
         pros = self._word("nothing") if label == NEGATIVE else self._list(POSITIVE)
         cons = self._word("nothing") if label == POSITIVE else self._list(NEGATIVE)
+        is_lopsided = label != NEUTRAL and self.draw.random() < 0.4
+        if is_lopsided:
+            # Many points against a single small one are still a verdict.
+            many = ", ".join(self._list(label) for _ in range(3))
+            one = self._text(_OPPOSITE[label], short=True)
+            pros, cons = (many, one) if label == POSITIVE else (one, many)
         own = self._heading("pros"), self._heading("cons")
         # Siftwell joins a file's columns under English headings, whatever the language.
         headings = self.draw.choice((own, own, ("Pros: ", "Cons: "), ("Liked: ", "Disliked: ")))
         parts = [headings[0] + pros, headings[1] + cons]
-        if label != NEUTRAL and self.draw.random() < 0.25:
+        if label != NEUTRAL and not is_lopsided and self.draw.random() < 0.25:
             del parts[self.draw.randrange(2)]
+        elif label != NEUTRAL and self.draw.random() < 0.3:
+            parts.insert(self.draw.choice((0, 2)), self._text(label))
         return self.draw.choice((" ", ". ")).join(parts), label
 
     def rated(self) -> Framed:

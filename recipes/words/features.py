@@ -1,5 +1,7 @@
 """What the student is told of each row of the embedding, before it has read any review."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -7,13 +9,19 @@ from sklearn.decomposition import PCA
 from torch import Tensor
 from torch.nn import functional
 
-from recipes.lexicon import Lexicon
+from recipes.data import LANGUAGES
+from recipes.words.glossary import Gloss, glossary
+from recipes.words.lexicon import Lexicon, spell
 from siftwell.models.bundle import Bundle
 
 _CONCEPTS = 16_000
 _NEIGHBOURS = 4
 _SHARPNESS = 20
 _ENGLISH_SIZE = 48
+# How far a glossed word moves to its English one, and how far another form of it is trusted.
+_GLOSS_SHARE = 0.6
+_INFLECTED = 0.7
+_SHORTEST_STEM = 5
 
 
 def word_features(
@@ -39,14 +47,59 @@ def word_features(
         neighbours, of_concepts, per_sample_weights=closeness, mode="sum"
     )
     borrowed[is_english, :_ENGLISH_SIZE] = learnt[is_english]
+
+    leans, glosses, trust = _from_glossaries(spellings.tolist(), lexicon.shares[entries])
+    senses, moved = torch.cat([meanings, borrowed], dim=1), _GLOSS_SHARE * trust[:, None]
+    senses = senses.lerp(senses[glosses], moved)
+    neighbours = torch.cat([neighbours, neighbours[glosses, :1]], dim=1)
+    closeness = torch.cat([closeness * (1 - moved), moved], dim=1)
+
     continues = torch.tensor([len(each) > 1 and each[0] == "#" for each in spellings])
     commonness = ((shares.max(dim=1).values + 1e-7).log10() + 5.5) / 1.5
     facts = torch.stack([is_english, asked[:, 0], continues, commonness, 4 * likeness[:, 0] - 3], 1)
-    features = torch.cat([meanings, borrowed, 2 * opinions, facts], dim=1).bfloat16()
+    features = torch.cat([senses, 2 * opinions, facts, 2 * leans], dim=1).bfloat16()
     features, neighbours, closeness = (
         functional.pad(part, (0, 0, 1, 0)) for part in (features, neighbours, closeness)
     )
     return features, neighbours, closeness
+
+
+def _from_glossaries(
+    spellings: Sequence[str], shares: NDArray[np.float32]
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Each row's lean as four features, the row of its English word, and the trust in that.
+
+    Languages that spell a word alike count by how often each uses it.
+    """
+    rows = {spelling: row for row, spelling in enumerate(spellings)}
+    leans, trust = np.zeros((len(rows), 4), np.float32), np.zeros(len(rows), np.float32)
+    glosses = np.zeros(len(rows), np.int64)
+    for index, language in enumerate(LANGUAGES):
+        used = [spellings[row] for row in np.flatnonzero(shares[:, index])]
+        for spelling, (gloss, sureness) in _glossed(language, used):
+            row, lean = rows[spelling], gloss.lean
+            weight = sureness * shares[row, index] / shares[row].sum()
+            leans[row] += weight * np.array([1, lean, np.sign(lean), abs(lean) - 1])
+            if language != "en" and gloss.english in rows and weight > trust[row]:
+                trust[row], glosses[row] = weight, rows[gloss.english]
+    return torch.from_numpy(leans), torch.from_numpy(glosses), torch.from_numpy(trust)
+
+
+def _glossed(language: str, spellings: Sequence[str]) -> Iterator[tuple[str, tuple[Gloss, float]]]:
+    """Those that are in the glossary, or differ from one that is only in their last letters."""
+    listed = glossary(language)
+    spelt = {s: gloss for s, gloss in zip(spell(list(listed)), listed.values(), strict=True) if s}
+    stems = {stem: gloss for word, gloss in spelt.items() for stem in _stems(word, 2)}
+    for spelling in spellings:
+        if spelling in spelt:
+            yield spelling, (spelt[spelling], 1)
+        elif language != "en" and (found := [s for s in _stems(spelling, 3) if s in stems]):
+            yield spelling, (stems[found[0]], _INFLECTED)
+
+
+def _stems(word: str, most_dropped: int) -> list[str]:
+    shortest = max(_SHORTEST_STEM, len(word) - most_dropped)
+    return [word[:length] for length in range(len(word), shortest - 1, -1)]
 
 
 def _nearest(meanings: Tensor, concepts: Tensor) -> tuple[Tensor, Tensor]:

@@ -13,7 +13,7 @@ from torch import nn
 from torch.nn import functional
 
 from recipes.data import LANGUAGES, Row
-from recipes.lexicon import TOKENIZER
+from recipes.words.lexicon import TOKENIZER
 from siftwell.models.text import languages
 from siftwell.models.text.tokenizer import tokenize
 

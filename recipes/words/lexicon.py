@@ -15,6 +15,7 @@ from transformers import AutoTokenizer
 
 from recipes import pretrained
 from recipes.data import LANGUAGES
+from recipes.words.glossary import glossary
 from siftwell.models.manifest import TokenizerSettings
 from siftwell.models.text.alphabet import IDEOGRAPH
 from siftwell.models.text.tokenizer import tokenize
@@ -30,6 +31,7 @@ _COMMON_WORDS |= {"ko": 9_000, "zh": 14_000, "ru": 26_000, "pl": 26_000}
 _GLUED_WORDS = {"de": 3_000, "nl": 3_000, "ar": 4_000, "ko": 5_000}
 # Of MiniLM's pieces, which come in order of frequency. Those of the Far East are all kept.
 _COMMON_PIECES = 70_000
+_GLOSSED_SHARE = 5e-7
 _ASKED_OF_BERT = 20_000
 _MEANING_SIZE = 160
 _READ_SCRIPTS = regex.compile(r"[\p{Latin}а-яءا-ي\p{Han}\p{Kana}\p{Hira}\p{Hang}\P{L}ー]+")
@@ -62,7 +64,7 @@ def spell(words: Sequence[str]) -> list[str | None]:
 
 
 def build_lexicon(texts: Mapping[str, Sequence[str]]) -> Lexicon:
-    """From general word lists, MiniLM's own pieces, and the training `texts` of each language."""
+    """From word lists, glossaries, MiniLM's pieces, and the training `texts` of each language."""
     shares: dict[str, NDArray[np.float32]] = {}
     # The teachers read an entry in its commonest written form, with its accents.
     written: dict[str, tuple[float, str]] = {}
@@ -83,6 +85,7 @@ def build_lexicon(texts: Mapping[str, Sequence[str]]) -> Lexicon:
         glued = common[: _GLUED_WORDS.get(language, 0)]
         shortest = 1 if language == "ko" else 4
         add({w: listed[w] / 50 for w in glued if len(w) >= shortest}, index, CONTINUES)
+        add(dict.fromkeys(glossary(language), _GLOSSED_SHARE), index)
         add(_frequent_words(texts[language], 6 if language == "en" else 3), index)
     openings, continuations = _pieces()
     add(dict.fromkeys([*openings, *_symbols()], 0), None)

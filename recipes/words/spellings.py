@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from recipes.lexicon import Lexicon, spell
+from recipes.words.lexicon import Lexicon, spell
 
 IDENTITY_WORDS = Path(__file__).with_name("identity_words.txt").read_text("utf-8").split()
 # Their nearest words in other languages have their other meanings.

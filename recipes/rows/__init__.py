@@ -1,0 +1,1 @@
+"""Training rows that are put together from others, or from patterns."""
