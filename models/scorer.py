@@ -26,7 +26,7 @@ from siftwell.records import RowError, check_threshold, review_reasons
 _FEWEST_BUCKET_TOKENS = 1024
 # A slice is what one thread takes from text to results: enough to sort into even buckets, and
 # little enough that memory does not grow with the input.
-_SLICE_BYTES_FOR_A_BUCKET_TOKEN = 64
+_SLICE_BYTES_FOR_A_BUCKET_TOKEN = 32
 _MOST_SLICE_BYTES = 4_000_000
 
 

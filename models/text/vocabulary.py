@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy import uint64
@@ -52,14 +53,19 @@ class Vocabulary:
     def __init__(
         self, words: Sequence[str], in_pieces: bool = False, phrase: Sequence[str] = ()
     ) -> None:
-        self.words = tuple(words)
+        # As one string: an object for each entry would take five times the memory.
+        self._listing, self._entries = "\n".join([*words, ""]).encode(), len(words)
         self.in_pieces = in_pieces
-        listing = "".join(f"{entry}\n" for entry in words)
-        self._table = _build_table(np.frombuffer(listing.encode("utf-32-le"), np.uint32))
+        code_points = np.frombuffer(self._listing.decode().encode("utf-32-le"), np.uint32)
+        self._table = _build_table(code_points)
         self._phrase = self.whole_ids(Tokens.from_rows([[(word, (0, 0)) for word in phrase]]))
 
+    @cached_property
+    def words(self) -> tuple[str, ...]:
+        return tuple(self._listing.decode().split("\n")[:-1])
+
     def __len__(self) -> int:
-        return len(self.words) + 1
+        return self._entries + 1
 
     def encode(self, tokens: Tokens) -> Sequences:
         return self.trace(tokens)[0]
