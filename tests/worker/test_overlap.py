@@ -7,7 +7,9 @@ import pytest
 
 from siftwell.errors import ConflictError, InputError
 from siftwell.scheduler.control import cancel_job, recent_statuses
+from siftwell.scheduler.rescue import strike_and_dispatch
 from siftwell.scheduler.submit import JobRequest, submit_job
+from siftwell.store.jobs.claims import claims_of_job
 from siftwell.store.jobs.results import stream_as_scored
 from siftwell.worker.local import local_scorers, score_locally, scoring_early
 from tests.support.review_queue import csv_rows
@@ -89,6 +91,26 @@ def test_a_late_fault_or_a_cancel_leaves_nothing_of_what_was_scored(rig, failure
         submit(rig, fail, [HOLD, *TEXTS[1:]], source="shop")
     left = ("reviews", "scores", "review_items", "batches WHERE state <> 'closed' OR scored > 0")
     assert [count(rig, rows) for rows in left] == [0, 0, 0, 0]
+
+
+def test_prune_rescue_and_another_score_leave_early_batches_alone(rig, siftwell):
+    def meddle():
+        wait_for_scores(rig)
+        wait_until(lambda: HOLD in str(rig.reports("calls")), "the held batch")
+        try:
+            rig.assert_promise_kept(rig.job(rig.score(rig.add(TEXTS[:30])).id), TEXTS[:30])
+            siftwell("prune", "--older-than", 0, "--text-older-than", 0)
+            # As rescue does once a lease has run out.
+            for claim in rig.database.fetch(claims_of_job, 1):
+                strike_and_dispatch(rig.service, claim)
+        finally:
+            rig.cue("released")
+
+    texts = [HOLD, *TEXTS[1:]]
+    job = submit(rig, meddle, texts, source="shop")
+    rig.score(job)
+    rig.assert_promise_kept(job, texts)
+    assert count(rig, "review_items") == count(rig, "source_reviews") == len(texts)
 
 
 def test_a_device_that_fails_early_costs_the_load_nothing(make_rig):

@@ -60,11 +60,11 @@ def upgrade() -> None:
     for step in steps:
         for statement in step(spelling):
             connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
-    for table, name, columns in (
-        ("reviews", "digest", ["digest", "details"]),
-        ("review_entries", "review", ["review_key"]),
+    for table, name, columns, present in (
+        ("reviews", "identity", ["review_key", "digest", "details"], "digest"),
+        ("review_entries", "review", ["review_key"], "review_key"),
     ):
-        where = sa.text(f"{columns[0]} IS NOT NULL")
+        where = sa.text(f"{present} IS NOT NULL")
         op.create_index(
             f"{table}_{name}_idx", table, columns, postgresql_where=where, sqlite_where=where
         )

@@ -11,11 +11,13 @@ down_revision = "0014"
 
 def upgrade() -> None:
     connection = op.get_bind()
+    indexes = {index["name"] for index in sa.inspect(connection).get_indexes("reviews")}
+    if "reviews_identity_idx" in indexes:  # An upgrade from a release got all this from 0011.
+        return
     sql = prepare_spelling(connection)
     op.drop_index("reviews_digest_idx")
     of_entry = numbered_key(sql, "source", "review_entries")
     digest = xor(xor("digest", "old_key"), "new_key")
-    # Only rows that were stored under schemas 0011 to 0014 have another key.
     for statement in (
         f"""CREATE TEMPORARY TABLE rekeyed AS SELECT * FROM (
               SELECT job_number * 4294967296 + position AS stored_row, review_key AS old_key,
