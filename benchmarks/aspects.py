@@ -24,7 +24,7 @@ from siftwell.models.examples import LabelledFile, read_examples
 from siftwell.models.manifest import NOT_MENTIONED
 from siftwell.models.scorer import Scorer
 
-# The aspects model learns from no row of the first five.
+# The aspects model learns from no row of the first three.
 NOT_ABOUT_FOOD = (
     *("amazon_alexa", "apps_mixed", "en_courses", "es_muchocine", "ko_nsmc"),
     *("imdb", "womens_clothing", "apps_appstore", "fr_insurance", "de_healthapps"),

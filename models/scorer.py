@@ -126,7 +126,8 @@ class Scorer:
         reading = self.reader.read(distinct)
         sequences = reading.sequences
         logits = self.logits(sequences)
-        errors, failed = np.full(len(distinct), None), ~np.isfinite(logits).all(axis=(1, 2))
+        errors = np.full(len(distinct), None)
+        failed = np.asarray(~np.isfinite(logits).all(axis=(1, 2)))
         errors[failed] = RowError.SCORING_FAILED.value
         if len(unread := np.flatnonzero(sequences.lengths == 0)):
             too_long = are_too_long(distinct.take(unread))

@@ -1,7 +1,4 @@
-"""Rebuild the shipped `aspects`: python -m recipes.aspects DATA_FOLDER OUTPUT_FOLDER.
-
-The shipped bundle started from a less trained checkpoint of `default`; see docs/aspects.md.
-"""
+"""Rebuild the shipped `aspects`: python -m recipes.aspects DATA_FOLDER OUTPUT_FOLDER."""
 
 import random
 import tempfile
@@ -31,14 +28,14 @@ from siftwell.models.scorer import Scorer
 
 Texts = dict[str, Judgements]
 
-OPTIONS = "--preset aspects --epochs 6 --dropout 0.15 --balance 0.2"
+OPTIONS = "--preset aspects --epochs 10 --dropout 0.15 --balance 0.2"
 # The sets whose clauses are labelled by their cues, by domain.
 CUED_SETS = {
     "apps": "apps_appstore apps_threads de_healthapps es_healthapps id_whatsapp it_healthapps "
     "nl_mixed ru_healthapps",
     "books": "nl_books pt_books",
     "clothing": "womens_clothing",
-    "films": "imdb imdb_cad",
+    "films": "imdb imdb_cad es_muchocine ko_nsmc pl_filmweb",
     "games": "en_steam de_steam es_steam fr_steam it_steam ja_steam ko_steam pl_steam pt_steam "
     "ru_steam tr_steam zh_steam",
     "hotels": "tripadvisor_vegas ar_booking",
@@ -53,8 +50,8 @@ CUED_SETS = {
 _VALIDATED_ONE_IN = 10
 _MOST_REVIEWS = 20_000
 _MOST_CLAUSES = 150
-_WHOLE_CHARACTERS = {"en": 200_000}
-_OTHER_WHOLE_CHARACTERS = 25_000
+_WHOLE_CHARACTERS = {"en": 500_000}
+_OTHER_WHOLE_CHARACTERS = 80_000
 _JOINED_SHARE = 0.4
 _JOINS_PER_SENTENCE = 7
 _BUT = {

@@ -75,7 +75,7 @@ def _from_glossaries(
     leans, trust = np.zeros((len(rows), 4), np.float32), np.zeros(len(rows), np.float32)
     glosses = np.zeros(len(rows), np.int64)
     for index, language in enumerate(LANGUAGES):
-        used = [spellings[row] for row in np.flatnonzero(shares[:, index])]
+        used = [spellings[at] for at in np.flatnonzero(shares[:, index]).tolist()]
         for spelling, (gloss, sureness) in _glossed(language, used):
             row, lean = rows[spelling], gloss.lean
             weight = sureness * shares[row, index] / shares[row].sum()
