@@ -145,14 +145,15 @@ class Scorer:
             "review_reason": reasons,
             "error": errors,
             "tokens": np.where(failed, 0, sequences.lengths),
-            "model": np.full(len(distinct), self.bundle.hash, object),
         }
         missing = dict.fromkeys(view, failed) if failed.any() else {}
         if manifest.format > 1:
             missing["label"] = failed | reading.unfamiliar
-        arrays = [
-            pa.array(columns[field.name], field.type, mask=missing.get(field.name))
-            for field in schema
-        ]
-        table = pa.Table.from_arrays(arrays, schema=schema)
+        arrays = {
+            name: pa.array(values, schema.field(name).type, mask=missing.get(name))
+            for name, values in columns.items()
+            if schema.get_field_index(name) >= 0
+        }
+        arrays["model"] = pa.repeat(self.bundle.hash, len(distinct))
+        table = pa.Table.from_pydict(arrays, schema)
         return table if len(distinct) == len(texts) else table.take(copies.indices)

@@ -38,6 +38,8 @@ def find_unfamiliar(
         2 * sequences.count(words & known) < word_counts,
         sequences.count(known) == 0,
     )
+    if not familiarity.least_share:
+        return mostly_unknown
     uncommon = familiar_shares(sequences, words, familiarity.common_words) < familiarity.least_share
     unfamiliar: NDArray[np.bool_] = mostly_unknown | (uncommon & (word_counts >= JUDGED_FROM_WORDS))
     return unfamiliar

@@ -17,6 +17,7 @@ from siftwell.models.text.alphabet import (
     LETTER,
     PLAIN,
     SPACE,
+    UNSEEN,
     Alphabet,
 )
 from siftwell.records import utf8_of
@@ -25,6 +26,8 @@ Span = tuple[int, int]
 
 # Unsigned, so that Numba does not test each index for being negative.
 _ONE = uint64(1)
+_BLOCK = 256
+_FIRST_OF_SEVERAL = 0xC0  # the least byte that opens a character of several
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,8 @@ class Tokens:
 
 def scan(texts: pa.Array, alphabet: Alphabet = PLAIN, by_character: bool = False) -> Tokens:
     data, text_bounds = utf8_of(texts)
-    # A character beyond ASCII has no byte within it, so what is left is still UTF-8.
-    alphabet.learn(data[data > 127].tobytes().decode())
+    if len(unseen := _unseen(data, alphabet.kinds)):
+        alphabet.learn(unseen.tobytes().decode("utf-32-le"))
     return Tokens(*_scan(data, text_bounds, alphabet.kinds, alphabet.folded, by_character))
 
 
@@ -109,6 +112,21 @@ def _decode(data: NDArray[np.uint8], at: uint64) -> tuple[uint64, uint64]:
         at, more = at + _ONE, more - _ONE
         code = code << uint64(6) | uint64(data[at] & 0x3F)
     return code, at + _ONE
+
+
+@compiled
+def _unseen(data: NDArray[np.uint8], kinds: NDArray[np.uint8]) -> NDArray[np.uint32]:
+    """The code points that the alphabet has yet to learn. It starts with all of ASCII."""
+    found, count = np.empty(len(data) // 2, np.uint32), 0
+    for first in range(0, len(data), _BLOCK):
+        block, bits = data[first : first + _BLOCK], np.uint8(0)
+        for at in range(len(block)):
+            bits |= block[at]
+        for at in range(len(block) if bits >= 0x80 else 0):
+            if block[at] >= _FIRST_OF_SEVERAL:
+                found[count] = _decode(data, uint64(first + at))[0]
+                count += kinds[found[count]] == UNSEEN
+    return found[:count]
 
 
 @vectorised
