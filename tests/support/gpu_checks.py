@@ -36,8 +36,9 @@ def errors(device):
 
 
 def needs():
-    """What each kernel that a shipped model launches takes on each card, beside what it may."""
+    """What the kernels of the shipped models and the widest take on each card, and may take."""
     models = [read_weights(find_bundle(name)) for name in shipped_names()]
+    models.append(weights_of(random_network(units=128, layers=1)))
     found = {}
     for card, weights in product(map(gpu.Card._make, CARDS.items()), models):
         layers = range(weights.settings.layers)
