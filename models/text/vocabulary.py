@@ -53,11 +53,11 @@ class Vocabulary:
     def __init__(
         self, words: Sequence[str], in_pieces: bool = False, phrase: Sequence[str] = ()
     ) -> None:
+        listing = "\n".join([*words, ""])
         # As one string: an object for each entry would take five times the memory.
-        self._listing, self._entries = "\n".join([*words, ""]).encode(), len(words)
+        self._listing, self._entries = listing.encode(), len(words)
         self.in_pieces = in_pieces
-        code_points = np.frombuffer(self._listing.decode().encode("utf-32-le"), np.uint32)
-        self._table = _build_table(code_points)
+        self._table = _build_table(np.frombuffer(listing.encode("utf-32-le"), np.uint32))
         self._phrase = self.whole_ids(Tokens.from_rows([[(word, (0, 0)) for word in phrase]]))
 
     @cached_property

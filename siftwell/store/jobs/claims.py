@@ -19,13 +19,12 @@ from siftwell.store.jobs.batches import add_batches, close_with_error, closed, w
 from siftwell.store.jobs.input_rows import add_rows
 from siftwell.store.jobs.jobs import BATCH_IS_OPEN
 from siftwell.store.jobs.scores import count_outcomes
-from siftwell.store.jobs.tables import BatchState, batches, scores
+from siftwell.store.jobs.tables import BATCH_COUNTS, BatchState, batches, scores
 from siftwell.store.review.intake import queue_reviews
 
 _STRIKES_TO_SPLIT = 2
 # A crash costs a whole lease, so few wide splits find the row at fault sooner than halving.
 _PARTS_OF_A_SPLIT = 16
-_COUNTS = ("scored", "flagged", "errors", "retryable")
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ _FINISHING = (
     update(batches)
     .where(batches.c.id == bindparam("batch"), batches.c.attempt == bindparam("claimed"))
     .where(_IS_RUNNING)
-    .values(closed() | with_counts(**{name: bindparam(f"more_{name}") for name in _COUNTS}))
+    .values(closed() | with_counts(**{name: bindparam(f"more_{name}") for name in BATCH_COUNTS}))
 )
 
 

@@ -20,6 +20,7 @@ from siftwell.store.access.reach import EVERYWHERE, Reach
 from siftwell.store.clock import now
 from siftwell.store.jobs.kept import pack_types
 from siftwell.store.jobs.tables import (
+    BATCH_COUNTS,
     BatchState,
     JobState,
     Queue,
@@ -61,9 +62,7 @@ class Job:
 
 _JOB_COLUMNS = [jobs.c[field.name] for field in fields(Job)]
 _HAS_WORK = exists().where(batches.c.job_number == jobs.c.number, BATCH_IS_OPEN)
-_VOID = {"state": BatchState.CLOSED, "lease_until": None} | dict.fromkeys(
-    ("scored", "flagged", "errors", "retryable"), 0
-)
+_VOID = {"state": BatchState.CLOSED, "lease_until": None} | dict.fromkeys(BATCH_COUNTS, 0)
 
 # Every job runs these, and they take longer to build than to run. An insert or update also sets
 # each column that is named among its parameters.

@@ -98,6 +98,8 @@ origins = union_all(select(*jobs.c[tuple(pruned_jobs.c.keys())]), select(pruned_
     "origins"
 )
 
+BATCH_COUNTS = ("scored", "flagged", "errors", "retryable")
+
 # A batch's work is the reviews in its range that have no outcome yet. Its counts are of the
 # outcomes that it wrote, so they add up over a job even where a split leaves ranges overlapping.
 batches = Table(
